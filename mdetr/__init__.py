@@ -1,0 +1,1 @@
+"""MDETR for GQA: the English model, its losses and its picture transforms."""

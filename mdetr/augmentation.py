@@ -1,0 +1,56 @@
+"""Random training views. There is never a flip, since questions say left and right."""
+
+from dataclasses import dataclass
+from random import Random
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from mdetr.pictures import Region, longest_side, resample, scaled_size
+
+# For a picture size of 800; other sizes scale these.
+_SHORT_SIDES = range(480, 801, 32)
+_SIDES_BEFORE_CROP = (400, 500, 600)
+_SMALLEST_CROP = 384
+
+
+@dataclass(frozen=True)
+class View:
+    pixels: Tensor  # uint8 [height, width, 3]
+    region: Region  # the part of the picture in view, in 0..1
+
+
+def random_view(
+    picture: Image.Image, picture_size: int, keep_xyxy: Tensor | None, random: Random
+) -> View:
+    """A rescaled and perhaps cropped view that holds every box of `keep_xyxy` ([n, 4], in 0..1).
+
+    None means that nobody marked what matters in the picture, so it is not cropped.
+    """
+    left, top, right, bottom = 0.0, 0.0, 1.0, 1.0
+    width, height = picture.size
+    if keep_xyxy is not None and random.random() < 0.5:
+        smallest = _SMALLEST_CROP / random.choice(_SIDES_BEFORE_CROP) * min(width, height)
+        left, right = _random_interval(smallest / width, keep_xyxy[:, 0::2], random)
+        top, bottom = _random_interval(smallest / height, keep_xyxy[:, 1::2], random)
+    short_side = round(random.choice(_SHORT_SIDES) * picture_size / 800)
+    cropped = (max(1, round((right - left) * width)), max(1, round((bottom - top) * height)))
+    size = scaled_size(cropped, short_side, longest_side(picture_size))
+    pixels = resample(picture, size, (left * width, top * height, right * width, bottom * height))
+    return View(pixels, (left, top, right, bottom))
+
+
+def _random_interval(shortest: float, keep: Tensor, random: Random) -> tuple[float, float]:
+    """A part of 0..1 that holds every coordinate in `keep`."""
+    low, high = (keep.min().item(), keep.max().item()) if keep.numel() else (1.0, 0.0)
+    length = random.uniform(max(shortest, high - low), 1)
+    start = random.uniform(max(0, high - length), min(low, 1 - length))
+    return max(0, start), min(1, start + length)
+
+
+def boxes_in_view(boxes_xyxy: Tensor, region: Region) -> Tensor:
+    """Boxes in 0..1 of the picture, as boxes in 0..1 of the region."""
+    left, top, right, bottom = region
+    corner, extent = torch.tensor([[left, top] * 2, [right - left, bottom - top] * 2])
+    return (boxes_xyxy - corner) / extent

@@ -1,0 +1,1 @@
+"""Losses as sums; whoever knows the whole batch divides them."""

@@ -1,0 +1,156 @@
+"""The whole model, in stages that can be called apart.
+
+B: questions, T: text tokens, D: width, Q: object queries, L: decoder layers.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from mdetr.config import TOKEN_CLASSES, MdetrConfig
+from mdetr.models.backbone import Backbone
+from mdetr.models.heads import AnswerHeads, BoxHead
+from mdetr.models.position import sine_positions
+from mdetr.models.text import Resizer, build_text_encoder
+from mdetr.models.transformer import Decoder, Encoder, Memory
+from mdetr.pictures import normalise
+
+_CPU_TOKENS_AT_ONCE = 3600  # more would spill out of the processor's cache
+
+BoxLayers = Literal["none", "last", "all"]
+
+
+@dataclass(frozen=True)
+class Grounding:
+    boxes_cxcywh: Tensor  # [L, B, Q, 4] in 0..1
+    token_logits: Tensor  # [L, B, Q, TOKEN_CLASSES]
+
+    def scores(self) -> Tensor:
+        """[B, Q]: how sure the last layer is that each box holds something."""
+        return 1 - self.token_logits[-1].softmax(-1)[..., -1]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    answer_logits: dict[str, Tensor]  # [B, classes] by head
+    grounding: Grounding | None
+
+
+class Mdetr(nn.Module):
+    def __init__(self, config: MdetrConfig, pretrained_backbone: bool = False) -> None:
+        super().__init__()
+        self.config = config
+        self.backbone = Backbone(config.backbone, pretrained_backbone)
+        self.input_proj = nn.Conv2d(self.backbone.channels, config.hidden_dim, 1)
+        self.text_encoder = build_text_encoder(config)
+        self.resizer = Resizer(config)
+        self.encoder = Encoder(config)
+        self.decoder = Decoder(config)
+        self.answer_heads = AnswerHeads(config)
+        self.query_embed = nn.Embedding(config.num_queries, config.hidden_dim)
+        self.qa_embed = nn.Embedding(len(self.answer_heads.names), config.hidden_dim)
+        self.class_embed = nn.Linear(config.hidden_dim, TOKEN_CLASSES)
+        self.bbox_embed = BoxHead(config.hidden_dim)
+
+    def set_dropout(self, rate: float) -> None:
+        """For the parts that are in training mode. A model is built without any."""
+        for module in self.modules():
+            if isinstance(module, nn.Dropout):
+                module.p = rate
+            if hasattr(module, "dropout_prob"):  # RoBERTa's attention keeps its own copy
+                module.dropout_prob = rate  # type: ignore[assignment]
+
+    def encode_picture(self, pixels: Tensor) -> Tensor:
+        """uint8 [batch, height, width, 3] to a map [batch, channels, rows, columns]."""
+        return self.backbone(normalise(pixels))
+
+    def project(self, features: Tensor) -> Tensor:
+        """The backbone's map [channels, rows, columns] to [rows, columns, D]."""
+        weight = self.input_proj.weight.flatten(1)
+        return nn.functional.linear(features.permute(1, 2, 0), weight, self.input_proj.bias).float()
+
+    def text_states(self, token_ids: Tensor, keep: Tensor) -> Tensor:
+        """RoBERTa's last states for [B, T] tokens. `keep` is False on padding."""
+        # A mask with a query axis spares `transformers` a check that waits for the GPU.
+        return self.text_encoder(token_ids, attention_mask=keep[:, None].int()).last_hidden_state
+
+    def encode_text(self, token_ids: Tensor, keep: Tensor) -> Tensor:
+        """[B, T] to [B, T, D]."""
+        return self.resizer(self.text_states(token_ids, keep))
+
+    def fuse(self, pictures: Sequence[Tensor], text: Tensor, keep: Tensor) -> Memory:
+        """Encode each question with its picture, a projected map [rows, columns, D]."""
+        grids = {
+            shape: sine_positions(shape[0], shape[1], shape[2], text.device)
+            for shape in {picture.shape for picture in pictures}
+        }
+        cells = pad_sequence([picture.flatten(0, 1) for picture in pictures], batch_first=True)
+        positions = pad_sequence([grids[picture.shape] for picture in pictures], batch_first=True)
+        return self.encoder(
+            Memory(
+                states=torch.cat([cells, text], 1),
+                positions=torch.cat([positions, torch.zeros_like(text)], 1),
+                keep=torch.cat([positions.any(-1), keep], 1),  # only padding has no position
+            )
+        )
+
+    def answer(self, memory: Memory) -> Prediction:
+        """Answers come from the first decoder layer, where queries cannot yet affect each other."""
+        return Prediction(
+            self._answer_logits(next(self.decoder(self.qa_embed.weight, memory))), None
+        )
+
+    def ground(self, memory: Memory, every_layer: bool = False) -> Prediction:
+        """Answers, and boxes from the last decoder layer or from all."""
+        queries = torch.cat([self.query_embed.weight, self.qa_embed.weight])
+        layers = list(self.decoder(queries, memory))
+        objects = torch.stack(layers if every_layer else layers[-1:])[
+            :, :, : self.config.num_queries
+        ]
+        with torch.autocast(objects.device.type, enabled=False):  # bf16 would round boxes by pixels
+            grounding = Grounding(self.bbox_embed(objects), self.class_embed(objects))
+        return Prediction(self._answer_logits(layers[0][:, self.config.num_queries :]), grounding)
+
+    def forward(
+        self, pictures: Sequence[Tensor], text: Tensor, keep: Tensor, boxes: BoxLayers = "none"
+    ) -> Prediction:
+        """From one projected map a question, and `encode_text`'s output."""
+        parts = []
+        for rows in _chunks(pictures, text.shape[1]):
+            memory = self.fuse(pictures[rows], text[rows], keep[rows])
+            parts.append(
+                self.answer(memory) if boxes == "none" else self.ground(memory, boxes == "all")
+            )
+        return _concatenate(parts)
+
+    def _answer_logits(self, states: Tensor) -> dict[str, Tensor]:
+        with torch.autocast(states.device.type, enabled=False):  # bf16 logits would often tie
+            return self.answer_heads(states)
+
+
+def _chunks(pictures: Sequence[Tensor], text_length: int) -> Iterator[slice]:
+    """A GPU takes the whole batch, padded. A CPU is faster on small runs of like-sized pictures."""
+    lengths = [picture.shape[0] * picture.shape[1] + text_length for picture in pictures]
+    if not pictures[0].is_cpu or max(lengths) * len(lengths) <= _CPU_TOKENS_AT_ONCE:
+        yield slice(None)
+        return
+    start = 0
+    for length, run in groupby(lengths):
+        end, most = start + len(list(run)), max(1, _CPU_TOKENS_AT_ONCE // length)
+        yield from (slice(first, min(first + most, end)) for first in range(start, end, most))
+        start = end
+
+
+def _concatenate(parts: list[Prediction]) -> Prediction:
+    heads = parts[0].answer_logits
+    logits = {head: torch.cat([part.answer_logits[head] for part in parts]) for head in heads}
+    found = [part.grounding for part in parts if part.grounding]
+    if not found:
+        return Prediction(logits, None)
+    boxes = torch.cat([part.boxes_cxcywh for part in found], 1)
+    return Prediction(logits, Grounding(boxes, torch.cat([part.token_logits for part in found], 1)))

@@ -1,0 +1,71 @@
+"""From a picture file to the pixels that the backbone sees."""
+
+import io
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from mdetr.errors import UserError
+
+MAX_PIXELS = 150_000_000
+_LONG_TO_SHORT = 1333 / 800
+_SMALLEST_SIDE = 32
+_MEAN = (0.485, 0.456, 0.406)
+_STD = (0.229, 0.224, 0.225)
+
+Size = tuple[int, int]  # width, height
+Region = tuple[float, float, float, float]  # left, top, right, bottom
+
+
+def decode_picture(content: bytes, name: str) -> Image.Image:
+    try:
+        picture = Image.open(io.BytesIO(content))
+        if picture.width * picture.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        return as_displayed(picture)
+    except Image.DecompressionBombError:
+        raise UserError(f"{name} has over {MAX_PIXELS:,} pixels. Scale it down.") from None
+    except (OSError, SyntaxError, ValueError):
+        raise UserError(f"{name} is damaged or not a picture. Replace it.") from None
+
+
+def as_displayed(picture: Image.Image) -> Image.Image:
+    """Upright, 8-bit RGB, with transparent parts white."""
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode.startswith("I;16"):  # convert() would clip these at 255
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.has_transparency_data:
+        white = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+    return picture.convert("RGB")
+
+
+def longest_side(picture_size: int) -> int:
+    return round(picture_size * _LONG_TO_SHORT)
+
+
+def scaled_size(size: Size, short_side: int, long_limit: int) -> Size:
+    """`size` with the given short side, or less if the long side would pass its limit."""
+    short, long = sorted(size)
+    if long / short * short_side > long_limit:
+        short_side = round(long_limit * short / long)
+    long_side = int(short_side * long / short) if short_side else long_limit
+    short_side = max(short_side, _SMALLEST_SIDE)
+    return (short_side, long_side) if size[0] < size[1] else (long_side, short_side)
+
+
+def resample(picture: Image.Image, size: Size, region: Region | None = None) -> Tensor:
+    """uint8 [height, width, 3]: a quarter of the bytes to move until `normalise`."""
+    return torch.from_numpy(np.array(picture.resize(size, Image.Resampling.BILINEAR, region)))
+
+
+def evaluation_pixels(picture: Image.Image, picture_size: int) -> Tensor:
+    return resample(picture, scaled_size(picture.size, picture_size, longest_side(picture_size)))
+
+
+def normalise(pixels: Tensor) -> Tensor:
+    """uint8 [batch, height, width, 3] to float [batch, 3, height, width], channels last."""
+    mean, std = torch.tensor([_MEAN, _STD]).to(pixels.device, non_blocking=True) * 255
+    return pixels.float().sub_(mean).div_(std).permute(0, 3, 1, 2)
