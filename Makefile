@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?=
+OUT ?= runs
+
+.PHONY: setup demo test lint bench
+
+setup: .venv/installed
+
+.venv/installed: setup.cfg pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/xmdetr demo
+
+test: setup
+	XMDETR_DATA=$(DATA) $(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	$(BIN)/python -m benchmarks.bench --out $(OUT)/bench $(if $(DATA),--data $(DATA))

@@ -1,0 +1,8 @@
+"""`xmdetr train`, as a file that `torchrun` can launch."""
+
+import sys
+
+from xmdetr.cli import main
+
+if __name__ == "__main__":
+    main(["train", *sys.argv[1:]])

@@ -1,0 +1,3 @@
+from xmdetr.cli import main
+
+main()

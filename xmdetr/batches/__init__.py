@@ -1,0 +1,1 @@
+"""From records to tensors. This work can run in loader processes."""

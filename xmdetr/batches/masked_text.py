@@ -1,0 +1,84 @@
+"""Batches of text in which some tokens are hidden."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from xmdetr.batches.tokens import Tokens, pad_tokens
+from xmdetr.data.corpus import Corpus
+from xmdetr.data.sampling import in_batches, share_of
+from xmdetr.engine.ranks import Ranks
+from xmdetr.language.tokenizer import TextTokenizer
+from xmdetr.options import TrainingOptions
+
+_MASKED_SHARE = 0.15
+_SHOWN_AS_MASK, _SHOWN_AS_OTHER = 0.8, 0.1  # the rest are left as they are
+
+
+@dataclass(frozen=True)
+class MaskedBatch:
+    tokens: Tokens
+    positions: Tensor  # [hidden tokens], indices into the flattened batch
+    rows: Tensor  # [hidden tokens], the embedding rows of the true tokens
+
+    @property
+    def num_samples(self) -> int:
+        return len(self.tokens.ids)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"mlm": len(self.positions)}
+
+
+class MaskedTextSource:
+    def __init__(
+        self,
+        corpus: Corpus,
+        tokenizer: TextTokenizer,
+        row_of_token: Tensor,
+        per_update: int,
+        options: TrainingOptions,
+        ranks: Ranks,
+    ) -> None:
+        self._corpus, self._tokenizer, self._per_update = corpus, tokenizer, per_update
+        self._options, self._ranks = options, ranks
+        # The head scores only tokens with a row, so only those can be asked for.
+        self._row_of_token = row_of_token.cpu().numpy().copy()
+        self._row_of_token[tokenizer.special_ids] = -1
+        self._maskable = np.flatnonzero(self._row_of_token >= 0)
+
+    def plans(self, first: int, total: int) -> Iterator[Sequence[tuple[int, str]]]:
+        numbered = enumerate(self._corpus.shuffled(self._options.seed))
+        passages = islice(numbered, first * self._per_update, None)
+        while update := list(islice(passages, self._per_update)):
+            yield share_of(update, self._ranks.rank, self._ranks.size)
+
+    def build(self, plan: Sequence[tuple[int, str]]) -> list[MaskedBatch]:
+        # Like lengths go together, which saves padding and leaves the update as it is.
+        samples = sorted((self._mask(*passage) for passage in plan), key=lambda pair: len(pair[0]))
+        batches = []
+        for batch in in_batches(samples, self._options.batch_size):
+            tokens = pad_tokens([shown for shown, _ in batch])
+            rows = torch.full_like(tokens.ids, -1)
+            rows[tokens.keep] = torch.from_numpy(np.concatenate([wanted for _, wanted in batch]))
+            positions = (rows.flatten() >= 0).nonzero()[:, 0]
+            batches.append(MaskedBatch(tokens, positions, rows.flatten()[positions]))
+        return batches
+
+    def _mask(self, number: int, passage: str) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens to show, and the row to predict at each, or -1."""
+        random = np.random.default_rng([self._options.seed, number])
+        first, *words, last = self._tokenizer.encode(passage).ids
+        room = self._options.max_seq_length - 2
+        start = random.integers(max(0, len(words) - room) + 1)  # so that every part is seen
+        ids = np.array([first, *words[start : start + room], last])
+        rows = self._row_of_token[ids]
+        hidden = (random.random(len(ids)) < _MASKED_SHARE) & (rows >= 0)
+        how, others = random.random(len(ids)), random.choice(self._maskable, len(ids))
+        shown = np.where(hidden & (how < _SHOWN_AS_MASK + _SHOWN_AS_OTHER), others, ids)
+        shown[hidden & (how < _SHOWN_AS_MASK)] = self._tokenizer.mask_id
+        return shown, np.where(hidden, rows, -1)

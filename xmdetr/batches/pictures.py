@@ -1,0 +1,112 @@
+"""From picture files to projected feature maps, through the cache where that is possible."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import PIL
+import torch
+import xxhash
+from PIL import Image
+from torch import Tensor
+
+from mdetr.models.freezing import is_frozen
+from mdetr.pictures import decode_picture, evaluation_pixels, longest_side, resample
+from xmdetr.data.feature_cache import FeatureCache
+from xmdetr.data.sampling import in_batches
+from xmdetr.engine.hardware import Hardware
+from xmdetr.model.vqa_model import VqaModel
+from xmdetr.options import CommonOptions
+
+_FEATURES_VERSION = 1  # raise it when preprocessing or the backbone's arithmetic changes
+_GPU_PICTURES_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Either pixels, or the backbone's output for them."""
+
+    pixels: Tensor | None = None  # uint8 [height, width, 3]
+    features: Tensor | None = None  # [channels, rows, columns]
+    cache_key: str | None = None
+
+
+def feature_cache(options: CommonOptions) -> FeatureCache | None:
+    folder = options.cache_dir / "features"
+    return FeatureCache(folder, options.cache_gb * 1e9) if options.cache_gb else None
+
+
+def open_picture(path: Path) -> Image.Image:
+    return decode_picture(path.read_bytes(), str(path))
+
+
+class PictureReader:
+    """The loader's half: it reads files, and holds no model.
+
+    A `summary` is what captions are compared with: the mean feature of the stretched picture.
+    """
+
+    def __init__(self, encoder: "PictureEncoder") -> None:
+        self.picture_size, self._kind = encoder.model.mdetr.config.picture_size, encoder.kind
+        self._cache = encoder.cache
+        device, dtype = encoder.hardware.device.type, encoder.hardware.dtype
+        model = (encoder.model.backbone_hash, encoder.model.mdetr.config.backbone, device, dtype)
+        preprocessing = (_FEATURES_VERSION, PIL.__version__, self.picture_size, self._kind)
+        self._key_prefix = repr((model, preprocessing)).encode()
+
+    def read(self, path: Path) -> Picture:
+        content, key = path.read_bytes(), None
+        if self._cache:
+            key = xxhash.xxh3_128_hexdigest(self._key_prefix + content)
+            if (features := self._cache.get(key)) is not None:
+                return Picture(features=features)
+        picture = decode_picture(content, str(path))
+        if self._kind == "summary":
+            stretched = (longest_side(self.picture_size), self.picture_size)
+            return Picture(resample(picture, stretched), cache_key=key)
+        return Picture(evaluation_pixels(picture, self.picture_size), cache_key=key)
+
+
+class PictureEncoder:
+    """The model's half: it runs the backbone on the pictures that were not in the cache."""
+
+    def __init__(
+        self,
+        model: VqaModel,
+        hardware: Hardware,
+        cache: FeatureCache | None,
+        kind: Literal["map", "summary"] = "map",
+    ) -> None:
+        self.model, self.hardware, self.kind = model, hardware, kind
+        self._frozen = is_frozen(model.mdetr.backbone)
+        self.cache = cache if self._frozen else None
+
+    def __call__(self, pictures: Sequence[Picture]) -> list[Tensor]:
+        """One [rows, columns, width] map a picture; a summary has one row and one column."""
+        features = {i: p.features for i, p in enumerate(pictures) if p.features is not None}
+        by_size = defaultdict(list)
+        for index, picture in enumerate(pictures):
+            if picture.pixels is not None:
+                by_size[picture.pixels.shape].append((index, picture.pixels))
+        for like_sized in by_size.values():
+            for batch in in_batches(like_sized, self._at_once(len(like_sized))):
+                indices, pixels = zip(*batch, strict=True)
+                features |= zip(indices, self._run_backbone(torch.stack(pixels)), strict=True)
+        for index, picture in enumerate(pictures):
+            if self.cache and picture.cache_key:
+                self.cache.put(picture.cache_key, features[index])
+        return [self.model.mdetr.project(features[index]) for index in range(len(pictures))]
+
+    def _at_once(self, waiting: int) -> int:
+        if not self._frozen:
+            return waiting
+        # One at a time is no slower on a CPU, and gives the same bits whatever was cached.
+        return 1 if self.hardware.device.type == "cpu" else _GPU_PICTURES_AT_ONCE
+
+    def _run_backbone(self, pixels: Tensor) -> list[Tensor]:
+        features = self.model.mdetr.encode_picture(pixels)
+        if self.kind == "summary":
+            features = features.float().mean((2, 3), keepdim=True)
+        return list(features.contiguous())  # the layout in which the cache returns them

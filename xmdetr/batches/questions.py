@@ -1,0 +1,154 @@
+"""Training batches of questions, with their pictures, answers and boxes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from random import Random
+
+import torch
+from msgspec.structs import replace
+from tokenizers import Encoding
+from torch import Tensor
+from torchvision.ops import box_convert
+
+from mdetr.augmentation import boxes_in_view, random_view
+from mdetr.config import ANSWER_TYPES, TOKEN_CLASSES
+from mdetr.losses.answers import UNTYPED, AnswerTargets
+from mdetr.losses.matching import WEIGHTS, BoxTargets
+from mdetr.pictures import Region
+from xmdetr.batches.pictures import Picture, PictureReader, open_picture
+from xmdetr.batches.tokens import Tokens, encode_question, pad_tokens
+from xmdetr.data.answers import AnswerList
+from xmdetr.data.question_table import QuestionTable
+from xmdetr.data.records import NamedBox, Question
+from xmdetr.data.sampling import Draw, EpochSampler, in_batches, share_of
+from xmdetr.engine.ranks import Ranks
+from xmdetr.language.code_switching import CodeSwitcher, scheduled_ratio
+from xmdetr.language.tokenizer import TextTokenizer, tokens_touching
+from xmdetr.options import QaOptions
+
+WHOLE_PICTURE = (0.0, 0.0, 1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class QuestionBatch:
+    pictures: list[Picture]
+    picture_of_question: list[int]
+    tokens: Tokens
+    answers: AnswerTargets
+    boxes: BoxTargets | None  # None if no question's file has boxes
+    counts: dict[str, int]
+
+    @property
+    def num_samples(self) -> int:
+        return len(self.picture_of_question)
+
+
+@dataclass(frozen=True)
+class Shown:
+    """Questions that share one view of a picture."""
+
+    picture: Picture
+    region: Region
+    questions: Sequence[Question]
+
+
+@dataclass(frozen=True)
+class QuestionSource:
+    table: QuestionTable
+    sampler: EpochSampler
+    tokenizer: TextTokenizer
+    answers: AnswerList
+    reader: PictureReader
+    switcher: CodeSwitcher | None
+    options: QaOptions
+    ranks: Ranks
+
+    def plans(self, first: int, total: int) -> Iterator[tuple[float, Sequence[Draw]]]:
+        for update, draws in enumerate(self.sampler.updates(first), first):
+            ratio = scheduled_ratio(update / max(1, total - 1))
+            yield ratio, share_of(draws, self.ranks.rank, self.ranks.size)
+
+    def build(self, plan: tuple[float, Sequence[Draw]]) -> list[QuestionBatch]:
+        ratio, draws = plan
+        return [
+            collate_questions(
+                [self._show(list(group), ratio) for _, group in groupby(batch, lambda d: d.group)],
+                self.tokenizer,
+                self.answers,
+            )
+            for batch in in_batches(draws, self.options.batch_size)
+        ]
+
+    def _show(self, draws: list[Draw], ratio: float) -> Shown:
+        # The view depends on the whole group, wherever a batch or a rank's share cuts it.
+        group = {index: self.table[index] for index in draws[0].group}
+        questions = [self._switch(group[draw.index], draw, ratio) for draw in draws]
+        path: Path = self.options.vg_img_path / questions[0].picture
+        if not self.options.augment:
+            return Shown(self.reader.read(path), WHOLE_PICTURE, questions)
+        keep = None
+        if all(question.boxes is not None for question in group.values()):
+            keep = _corners([box for question in group.values() for box in question.boxes or []])
+        random = Random(f"view/{self.options.seed}/{draws[0].epoch}/{draws[0].group[0]}")
+        view = random_view(open_picture(path), self.reader.picture_size, keep, random)
+        return Shown(Picture(view.pixels), view.region, questions)
+
+    def _switch(self, question: Question, draw: Draw, ratio: float) -> Question:
+        if self.switcher is None:
+            return question
+        random = Random(f"switch/{self.options.seed}/{draw.epoch}/{draw.index}")
+        return switch_question(question, self.switcher, ratio, random)
+
+
+def switch_question(
+    question: Question, switcher: CodeSwitcher, ratio: float, random: Random
+) -> Question:
+    spans = [span for box in question.boxes or [] for span in box.spans]
+    switched = switcher(question.text, ratio, random, spans)
+    boxes = question.boxes and [
+        NamedBox(box.xyxy, [switched.carry(span) for span in box.spans]) for box in question.boxes
+    ]
+    return replace(question, text=switched.text, boxes=boxes)
+
+
+def collate_questions(
+    shown: Sequence[Shown], tokenizer: TextTokenizer, answers: AnswerList
+) -> QuestionBatch:
+    questions = [question for view in shown for question in view.questions]
+    views = [number for number, view in enumerate(shown) for _ in view.questions]
+    encodings = [encode_question(tokenizer, q.text, f"Question {q.id}") for q in questions]
+    types = [ANSWER_TYPES.index(q.semantic) if q.semantic else UNTYPED for q in questions]
+    classes = {
+        head: torch.tensor([answers.class_of(head, q.answer or "") for q in questions])
+        for head in answers.sizes
+    }
+    targets = AnswerTargets(torch.tensor(types), classes)
+    counts = {name: int(scored.sum()) for name, scored in targets.scored().items()}
+    boxes = None
+    if any(question.boxes is not None for question in questions):
+        boxes = _box_targets(questions, encodings, [shown[number].region for number in views])
+        counts |= dict.fromkeys(WEIGHTS, sum(boxes.num_boxes))
+    tokens = pad_tokens([encoding.ids for encoding in encodings])
+    return QuestionBatch([view.picture for view in shown], views, tokens, targets, boxes, counts)
+
+
+def _box_targets(
+    questions: list[Question], encodings: list[Encoding], regions: list[Region]
+) -> BoxTargets:
+    num_boxes = [len(question.boxes or []) for question in questions]
+    boxes = torch.zeros(len(questions), max(1, *num_boxes), 4)
+    spans = torch.zeros(*boxes.shape[:2], TOKEN_CLASSES)
+    for row, question in enumerate(questions):
+        if question.boxes:
+            xyxy = boxes_in_view(_corners(question.boxes), regions[row])
+            boxes[row, : len(xyxy)] = box_convert(xyxy, "xyxy", "cxcywh")
+            for column, box in enumerate(question.boxes):
+                spans[row, column, tokens_touching(encodings[row], box.spans)] = 1
+    annotated = torch.tensor([question.boxes is not None for question in questions])
+    return BoxTargets(boxes, spans, annotated, num_boxes)
+
+
+def _corners(boxes: Sequence[NamedBox]) -> Tensor:
+    return torch.tensor([box.xyxy for box in boxes]).view(-1, 4)

@@ -1,0 +1,91 @@
+"""The `xmdetr` command: defaults, then the config file, then flags."""
+
+import difflib
+import importlib
+import logging
+import sys
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import msgspec
+import tyro
+
+from mdetr.errors import UserError
+from xmdetr import options
+from xmdetr.files import PACKAGED, read_json
+
+COMMANDS: dict[str, type] = {
+    "train": options.TrainOptions,
+    "contrastive": options.ContrastiveOptions,
+    "finetune": options.FinetuneOptions,
+    "evaluate": options.EvaluateOptions,
+    "export": options.ExportOptions,
+    "demo": options.DemoOptions,
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    command, *flags = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command not in COMMANDS:
+        lines = [f"  {name:12} {kind.__doc__}" for name, kind in COMMANDS.items()]
+        print("usage: xmdetr COMMAND [--help]\n", *lines, sep="\n")
+        sys.exit(0 if command in ("-h", "--help") else f"error: there is no command {command!r}.")
+    log = logging.getLogger("xmdetr")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        chosen = parse(command, flags)
+        getattr(importlib.import_module(f"xmdetr.recipes.{command}"), command)(chosen)
+    except UserError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"error: {error.filename}: {error.strerror}. Check the path and its rights.")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def parse(command: str, flags: list[str]) -> Any:
+    kind = COMMANDS[command]
+    if issubclass(kind, options.CommonOptions):
+        flags = [*_config_as_flags(_config_path(flags), kind), *flags]
+    return tyro.cli(kind, args=flags, prog=f"xmdetr {command}", use_underscores=True)
+
+
+def _config_path(flags: list[str]) -> Path:
+    @dataclass
+    class Found:
+        dataset_config: Path = options.CommonOptions.dataset_config
+
+    found, _ = tyro.cli(Found, args=flags, return_unknown_args=True, add_help=False)
+    packaged = PACKAGED / "configs" / found.dataset_config.name
+    is_preset = found.dataset_config.parent in (Path(), Path("configs")) and packaged.is_file()
+    return packaged if is_preset and not found.dataset_config.exists() else found.dataset_config
+
+
+def _config_as_flags(path: Path, kind: type[options.CommonOptions]) -> list[str]:
+    """The file's options in the form of flags, so that one parser checks both."""
+    types = get_type_hints(kind)
+    defaults = {option.name: option.default for option in fields(kind)}
+    flags = []
+    for key, value in read_json(path, dict[str, Any]).items():
+        name = key.strip().replace("-", "_")
+        if name not in types or name == "dataset_config":
+            close = difflib.get_close_matches(name.lower(), types, n=1)
+            remedy = f"Did you mean {close[0]!r}?" if close else "Remove it."
+            raise UserError(f"{path}: this command has no option {key!r}. {remedy}")
+        try:
+            if isinstance(defaults[name], tuple) and not isinstance(value, list):
+                value = [value]
+            value = msgspec.convert(value, types[name], strict=False, dec_hook=lambda t, v: t(v))
+        except msgspec.ValidationError as error:
+            raise UserError(f"{path}: {key!r} cannot be {value!r} ({error}).") from None
+        if value == defaults[name]:
+            continue
+        if isinstance(value, bool):
+            flags.append(f"--{name}" if value else f"--no_{name}")
+        else:
+            flags += [f"--{name}", *map(str, value if isinstance(value, tuple) else [value])]
+    return flags

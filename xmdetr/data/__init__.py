@@ -1,0 +1,1 @@
+"""One reader a file format, each giving plain records; sampling; the feature cache."""

@@ -1,0 +1,66 @@
+"""The answers that each head chooses from."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+from mdetr.config import ANSWER_TYPES, UNIFIED_HEAD
+from mdetr.errors import UserError
+from xmdetr.files import read_json
+
+UNKNOWN = "unknown"
+
+
+def answer_file_name(split_heads: bool) -> str:
+    return "gqa_answer2id_by_type.json" if split_heads else "gqa_answer2id.json"
+
+
+class AnswerList:
+    def __init__(self, by_head: dict[str, list[str]]) -> None:
+        self.by_head = by_head
+        self.sizes = {head: len(answers) for head, answers in by_head.items()}
+        self._classes = {
+            head: {answer: index for index, answer in enumerate(answers)}
+            for head, answers in by_head.items()
+        }
+
+    def class_of(self, head: str, answer: str) -> int:
+        return self._classes[head].get(answer, self.sizes[head] - 1)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        content = read_json(path, dict[str, int | dict[str, int]])
+        typed = not all(isinstance(value, int) for value in content.values())
+        heads = (
+            {n: content.get(f"answer_{n}") for n in ANSWER_TYPES}
+            if typed
+            else {UNIFIED_HEAD: content}
+        )
+        by_head = {}
+        for head, classes in heads.items():
+            numbered: dict[str, Any] = classes if isinstance(classes, dict) else {}
+            last = len(numbered) - 1
+            if set(numbered.values()) != set(range(last + 1)) or numbered.get(UNKNOWN) != last:
+                raise UserError(
+                    f"{path}: the {head} head's answers must be numbered from 0 without gaps, "
+                    f"with {UNKNOWN!r} last. See docs/formats.md."
+                )
+            by_head[head] = [
+                answer.strip() for answer in sorted(numbered, key=numbered.__getitem__)
+            ]
+        return cls(by_head)
+
+    @classmethod
+    def collect(cls, typed_answers: Iterable[tuple[str | None, str]], split_heads: bool) -> Self:
+        """From training questions. An answer seen only without a type goes to the rel head."""
+        pairs = {(kind, answer) for kind, answer in typed_answers if answer != UNKNOWN}
+        if not split_heads:
+            return cls({UNIFIED_HEAD: [*sorted({answer for _, answer in pairs}), UNKNOWN]})
+        typed = {answer for kind, answer in pairs if kind}
+        pairs |= {("rel", answer) for _, answer in pairs if answer not in typed}
+        return cls({n: [*sorted(a for k, a in pairs if k == n), UNKNOWN] for n in ANSWER_TYPES})
+
+    def as_published(self) -> dict[str, int] | dict[str, dict[str, int]]:
+        if UNIFIED_HEAD in self._classes:
+            return self._classes[UNIFIED_HEAD]
+        return {f"answer_{head}": classes for head, classes in self._classes.items()}

@@ -1,0 +1,147 @@
+"""Running text in one language, read as it is needed and never all at once."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import count, islice
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import datasets
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+from msgspec import Struct
+
+from mdetr.errors import UserError
+from xmdetr.files import parse_json, read_lines
+
+HUB_PREFIX = "hf:"
+_SUFFIXES = {".txt", ".jsonl", ".parquet", ".gz", ".zst"}
+_SAVED_MARKERS = ("dataset_dict.json", "state.json")
+_TEXT_COLUMNS = ("text", "content")
+_SAMPLE_BYTES = 6_000_000
+_SAMPLED_FILES = 16
+_SHUFFLED_AT_ONCE = 50_000
+_PASSAGE_CHARACTERS = 2000  # longer lines are cut, which bounds memory and the work a sample
+
+
+class _Document(Struct):
+    text: str | None = None
+    content: str | None = None
+
+
+class Corpus:
+    """A text, JSONL or Parquet file, a folder of those, a `save_to_disk` folder, or a hub set."""
+
+    def __init__(self, source: str) -> None:
+        self.source, path = source, Path(source)
+        self._parts = [source]
+        if path.is_dir() and not _is_saved_dataset(path):
+            files = (file for file in path.rglob("[!.]*") if file.suffix.lower() in _SUFFIXES)
+            self._parts = sorted(str(file) for file in files if "sha256" not in file.name)
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """A bounded number of passages, from the start of files spread over the corpus."""
+        parts = self._parts[:: max(1, len(self._parts) // _SAMPLED_FILES)]
+        passages, size = [], 0
+        for number, part in enumerate(parts, 1):
+            for passage in _passages(part):
+                passages.append(passage)
+                size += len(passage.encode())
+                if size > _SAMPLE_BYTES * number / len(parts):
+                    break
+        if not passages:
+            raise UserError(f"{self.source} has no text. See docs/formats.md for what is read.")
+        return passages
+
+    def distinct_words(self) -> Iterator[str]:
+        """Each run of the sample between spaces, once. Tokens never cross a space."""
+        return (f" {word}" for word in {word for line in self.sample for word in line.split()})
+
+    def fingerprint(self) -> str:
+        sizes = [Path(part).stat().st_size for part in self._parts if Path(part).is_file()]
+        return xxhash.xxh3_128_hexdigest("\n".join([*self.sample, str(sizes)]).encode())
+
+    def shuffled(self, seed: int) -> Iterator[str]:
+        """Passages without end: files in random order, and shuffled in blocks."""
+        for epoch in count():
+            random = Random(f"{seed}/{epoch}")
+            parts = random.sample(self._parts, len(self._parts))
+            passages = (passage for part in parts for passage in _passages(part))
+            while block := list(islice(passages, _SHUFFLED_AT_ONCE)):
+                random.shuffle(block)
+                yield from block
+
+
+def _is_saved_dataset(path: Path) -> bool:
+    return any((path / marker).is_file() for marker in _SAVED_MARKERS)
+
+
+def _passages(part: str) -> Iterator[str]:
+    for document in _documents(part):
+        for line in (document or "").splitlines():
+            start = 0
+            while start < len(line):
+                end = start + _PASSAGE_CHARACTERS
+                if end < len(line) and (space := line.rfind(" ", start, end)) > start:
+                    end = space
+                if passage := line[start:end].strip():
+                    yield passage
+                start = end
+
+
+def _documents(part: str) -> Iterable[str | None]:
+    path = Path(part)
+    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
+    if part.startswith(HUB_PREFIX) or path.is_dir():
+        return _dataset_documents(part)
+    if ".parquet" in suffixes:
+        return _parquet_documents(path)
+    if ".jsonl" in suffixes or ".json" in suffixes:
+        return _json_documents(path)
+    return (line for _, line in read_lines(path))
+
+
+def _json_documents(path: Path) -> Iterator[str | None]:
+    for number, line in read_lines(path):
+        document = parse_json(line, _Document, f"{path}, line {number}")
+        if document.text is None and document.content is None:
+            raise UserError(f"{path}, line {number}: put the text under 'text' or 'content'.")
+        yield document.text or document.content
+
+
+def _parquet_documents(path: Path) -> Iterator[str | None]:
+    try:
+        file = pq.ParquetFile(path)
+        column = _text_column(file.schema_arrow.names, str(path))
+        for batch in file.iter_batches(1000, columns=[column]):
+            yield from batch[column].to_pylist()
+    except pa.ArrowInvalid:
+        raise UserError(f"{path} is damaged or not Parquet. Fetch it again.") from None
+
+
+def _dataset_documents(source: str) -> Iterator[str | None]:
+    try:
+        dataset: Any
+        if source.startswith(HUB_PREFIX):
+            name, _, config = source.removeprefix(HUB_PREFIX).partition(":")
+            dataset = datasets.load_dataset(name, config or None, streaming=True)
+        else:
+            dataset = datasets.load_from_disk(source)
+        if isinstance(dataset, dict):
+            if "train" not in dataset:
+                raise UserError(f"{source} has no 'train' split. Give one that has.")
+            dataset = dataset["train"]
+        for batch in dataset.iter(1000):
+            yield from batch[_text_column(batch, source)]
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UserError(f"Could not read {source}: {error}. Check its name and access.") from None
+
+
+def _text_column(columns: Iterable[str], source: str) -> str:
+    for column in _TEXT_COLUMNS:
+        if column in columns:
+            return column
+    raise UserError(f"{source} has no 'text' or 'content' column. Rename the one with the text.")

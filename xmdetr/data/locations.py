@@ -1,0 +1,94 @@
+"""Where inputs are by default, and one report of all that are missing."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from mdetr.errors import UserError
+from xmdetr.files import PACKAGED
+
+PICTURES_HELP = "Unpack https://downloads.cs.stanford.edu/nlp/data/gqa/images.zip (22 GB)."
+ANNOTATIONS_HELP = (
+    "It is in OpenSource/ of https://zenodo.org/record/4729015/files/mdetr_annotations.tar.gz."
+)
+XGQA_HELP = (
+    "From https://github.com/adapter-hub/xGQA, copy data/few_shot to <gqa_ann_path>/fewshot and "
+    "data/zero_shot to <gqa_ann_path>/zero_shot."
+)
+TEXT_HELP = (
+    "Use any text in the language, or stream FineWeb-2, as in "
+    "--mlm_dir hf:HuggingFaceFW/fineweb-2:deu_Latn."
+)
+DICTIONARY_HELP = (
+    "Write one, or take MUSE's from https://dl.fbaipublicfiles.com/arrival/dictionaries/"
+    "en-{lang}.txt (CC BY-NC)."
+)
+
+
+class Missing:
+    """Collects absent inputs, so that the user learns of them all at once."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+
+    def check(self, path: Path, what: str, flag: str, where: str = "") -> None:
+        if not path.exists():
+            self._lines.append(f"  - {what} (--{flag}): {path}\n    {where}".rstrip())
+
+    def report(self, remark: str = "") -> None:
+        if self._lines:
+            raise UserError("\n".join(["These inputs are missing:", *self._lines, remark]).strip())
+
+
+def gqa_training_files(folder: Path, split_type: str) -> list[tuple[Path, list[Path]]]:
+    """GQA's train and val with their scene graphs, in MDETR's layout unless only GQA's is there."""
+    files: list[tuple[Path, list[Path]]] = []
+    for split in ("train", "val"):
+        converted = f"finetune_gqa_{split}_{split_type}"
+        found = sorted(folder.glob(f"{converted}.json")) or sorted(
+            folder.glob(f"{converted}_*.json")
+        )
+        raw = sorted(folder.rglob(f"{split}_{split_type}_questions*.json"))
+        if found or not raw:
+            files += [(file, []) for file in found or [folder / f"{converted}.json"]]
+        else:
+            files += [(file, sorted(folder.rglob(f"{split}_sceneGraphs.json"))) for file in raw]
+    return files
+
+
+def xgqa_file(folder: Path, lang: str, split: str) -> Path:
+    if split == "zero_shot":
+        patterns = (f"{lang}.json", f"*_{lang}.json", f"{lang}/*.json")
+        found = (file for pattern in patterns for file in sorted((folder / split).glob(pattern)))
+        return next(found, folder / split / patterns[0])
+    return folder / "fewshot" / lang / f"{split}.json"
+
+
+def dictionary_files(given: Iterable[Path], lang: str) -> list[Path]:
+    """The packaged dictionaries answer to their names in the repository, from any folder."""
+    shipped = Path("data/fasttext")
+    files = []
+    for path in list(given) or [shipped / f"en-{lang}.txt"]:
+        packaged = PACKAGED / "dictionaries" / path.name
+        use_packaged = path.parent == shipped and not path.exists() and packaged.exists()
+        files.append(packaged if use_packaged else path)
+    return files
+
+
+def require_pictures(paths: Iterable[Path | str], named_in: object, flag: str) -> None:
+    """List each folder once, since a look-up a picture is slow on a cluster's file system."""
+    wanted = defaultdict(set)
+    for path in paths:
+        parent, name = os.path.split(path)
+        wanted[parent].add(name)
+    absent = []
+    for parent, names in wanted.items():
+        folder = Path(parent)
+        listed = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (names are enough)
+        absent += [folder / name for name in names - set(listed) if not (folder / name).exists()]
+    if absent:
+        raise UserError(
+            f"{len(absent):,} of the pictures in {named_in} are missing, such as "
+            f"{', '.join(map(str, sorted(absent)[:3]))}. Add them, or correct --{flag}."
+        )

@@ -1,0 +1,84 @@
+"""Training questions, as memory-mapped Arrow tables that all processes share."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import datasets
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from filelock import FileLock
+
+from mdetr.errors import UserError
+from xmdetr.data.question_files import read_questions
+from xmdetr.data.records import Question
+from xmdetr.files import content_hash, written_whole
+
+_READER_VERSION = 1  # raise it when a reader's output changes, to retire cached tables
+_BOX = pa.struct({"xyxy": pa.list_(pa.float64()), "spans": pa.list_(pa.list_(pa.int32()))})
+_TEXT_COLUMNS = ("id", "picture", "text", "answer", "semantic", "structural")
+_SCHEMA = pa.schema({**dict.fromkeys(_TEXT_COLUMNS, pa.string()), "boxes": pa.list_(_BOX)})
+_ROWS_AT_ONCE = 20_000
+
+
+class QuestionTable:
+    def __init__(self, files: Sequence[tuple[Path, Sequence[Path]]], cache_dir: Path) -> None:
+        """From (question file, its scene graphs) pairs. Each is parsed once and then cached."""
+        stored = [_stored_table(path, graphs, cache_dir) for path, graphs in files]
+        self.name = ", ".join(str(path) for path, _ in files)
+        self.fingerprint = ",".join(path.stem.partition("-")[0] for path in stored)
+        parts = [datasets.Dataset.from_file(str(path)) for path in stored]
+        self._dataset = datasets.concatenate_datasets(parts) if len(parts) > 1 else parts[0]
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+    def __getitem__(self, index: int | np.integer) -> Question:
+        row = self._dataset.data.fast_slice(int(index), 1).to_pylist()[0]
+        return msgspec.convert(row, Question)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        return self._dataset.data.column(name)
+
+    @cached_property
+    def pictures(self) -> list[str]:
+        return pc.unique(self.column("picture")).to_pylist()
+
+    @cached_property
+    def picture_numbers(self) -> np.ndarray:
+        """For each question, its picture's place in `pictures`."""
+        return pc.index_in(self.column("picture"), pa.array(self.pictures)).to_numpy()
+
+    @cached_property
+    def spelling_counts(self) -> Counter[str]:
+        """How often each run of characters between spaces occurs in the questions."""
+        counts: Counter[str] = Counter()
+        for texts in self.column("text").chunks:
+            counted = pc.value_counts(pc.utf8_split_whitespace(texts).flatten())
+            counts.update(dict(zip(*(c.to_pylist() for c in counted.flatten()), strict=True)))
+        return counts
+
+    def longer_than(self, num_bytes: int) -> Iterator[Question]:
+        lengths = pc.binary_length(self.column("text")).to_numpy()
+        return (self[index] for index in np.flatnonzero(lengths > num_bytes))
+
+    def require_answers(self) -> None:
+        if self.column("answer").null_count:
+            first = self[pc.index(pc.is_null(self.column("answer")), True).as_py()]
+            raise UserError(f"{self.name}: question {first.id} has no answer. Training needs one.")
+
+
+def _stored_table(path: Path, scene_graphs: Sequence[Path], cache_dir: Path) -> Path:
+    table = cache_dir / "tables" / f"{content_hash(path, *scene_graphs)}-{_READER_VERSION}.arrow"
+    table.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{table}.lock"):  # one rank parses, the others wait
+        if not table.exists():
+            questions = read_questions(path, scene_graphs)
+            with written_whole(table) as scratch, pa.ipc.new_stream(str(scratch), _SCHEMA) as out:
+                while rows := list(islice(questions, _ROWS_AT_ONCE)):
+                    out.write(pa.RecordBatch.from_pylist(msgspec.to_builtins(rows), _SCHEMA))
+    return table

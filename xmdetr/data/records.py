@@ -1,0 +1,59 @@
+"""What the readers give, whatever the file looked like."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from mdetr.config import ANSWER_TYPES
+from mdetr.errors import UserError
+
+MAX_QUESTION_CHARACTERS = 1000
+
+
+class NamedBox(Struct, frozen=True, gc=False):
+    xyxy: tuple[float, float, float, float]  # in 0..1 of the picture
+    spans: list[tuple[int, int]]  # the characters of the question that name it
+
+
+class Question(Struct, frozen=True, gc=False):
+    id: str
+    picture: str  # a file name under the picture folder
+    text: str
+    answer: str | None = None
+    semantic: str | None = None  # the answer type
+    structural: str | None = None
+    boxes: list[NamedBox] | None = None  # None if nobody looked for any
+
+
+class Caption(Struct, frozen=True, gc=False):
+    picture: str  # a path
+    text: str
+    english: str | None
+
+
+def picture_id(picture: str) -> str:
+    return Path(picture).stem
+
+
+def tidy_label(label: str | int | None) -> str | None:
+    return None if label is None else str(label).strip() or None
+
+
+def tidy_type(name: str | None) -> str | None:
+    return (name or "").strip().lower() or None
+
+
+def check_question_text(text: str, place: str) -> None:
+    if not text.strip():
+        raise UserError(f"{place} is empty. Write a question.")
+    if len(text) > MAX_QUESTION_CHARACTERS:
+        raise UserError(f"{place} has over {MAX_QUESTION_CHARACTERS:,} characters. Shorten it.")
+
+
+def check_question(question: Question, path: Path) -> None:
+    check_question_text(question.text, f"{path}: question {question.id}")
+    if question.semantic not in (*ANSWER_TYPES, None):
+        raise UserError(
+            f"{path}: question {question.id} has the type {question.semantic!r}. "
+            f"Use one of {', '.join(ANSWER_TYPES)}, or none."
+        )

@@ -1,0 +1,1 @@
+"""A drawn world, small enough to learn in minutes."""

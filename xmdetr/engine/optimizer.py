@@ -1,0 +1,95 @@
+"""One update: gradients over all micro-batches and ranks, then AdamW."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from mdetr.weights import Weights
+from xmdetr.engine.ranks import Ranks
+from xmdetr.engine.stream import Batch, Objective
+
+
+@dataclass(frozen=True)
+class Outcome:
+    num_samples: int
+    values: dict[str, float]  # loss, loss_<term> and grad_norm, the same on every rank
+
+
+class Optimizer:
+    """All gradients live in one buffer, which the ranks add up once an update.
+
+    DistributedDataParallel would need each rank to run the same passes over the same weights.
+    Here a rank may have fewer micro-batches than another, or none.
+    """
+
+    def __init__(
+        self,
+        parameters: Mapping[str, nn.Parameter],
+        rates: Mapping[str, float],
+        weight_decay: float,
+        clip_max_norm: float,
+        ranks: Ranks,
+    ) -> None:
+        self.parameters, self._clip_max_norm, self._ranks = parameters, clip_max_norm, ranks
+        sizes = [parameter.numel() for parameter in parameters.values()]
+        self.gradients = torch.zeros(sum(sizes), device=ranks.hardware.device)
+        for parameter, part in zip(parameters.values(), self.gradients.split(sizes), strict=True):
+            parameter.grad = part.as_strided(parameter.shape, parameter.stride())
+        self._rates = sorted(set(rates.values()))
+        groups = [
+            {"params": [p for name, p in parameters.items() if rates[name] == rate]}
+            for rate in self._rates
+        ]
+        self._adamw = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)
+
+    def compute_gradients(self, objective: Objective, batches: Sequence[Batch]) -> Outcome:
+        """Each term is divided by its count over the whole update, however that was split up."""
+        names, ranks = list(objective.weights), self._ranks
+        local = [sum(batch.counts.get(name, 0) for batch in batches) for name in names]
+        local.append(sum(batch.num_samples for batch in batches))
+        *counts, num_samples = ranks.sum_(torch.tensor(local)).tolist()
+        self.gradients.zero_()
+        means = self.gradients.new_zeros(len(names))
+        for batch in batches:
+            with ranks.hardware.autocast():
+                sums = objective(batch)
+            terms = {
+                name: value / max(1, counts[names.index(name)]) for name, value in sums.items()
+            }
+            torch.stack([objective.weights[name] * terms[name] for name in terms]).sum().backward()
+            means += torch.stack([terms.get(name, means.new_zeros(())).detach() for name in names])
+        norm = ranks.sum_(self.gradients).norm()
+        if self._clip_max_norm:
+            self.gradients *= (self._clip_max_norm / (norm + 1e-6)).clamp(max=1)
+        *losses, grad_norm = torch.cat([ranks.sum_(means), norm[None]]).tolist()
+        present = {n: x for n, x, count in zip(names, losses, counts, strict=True) if count or x}
+        total = sum(objective.weights[name] * loss for name, loss in present.items())
+        named = {f"loss_{name}": loss for name, loss in present.items()}
+        return Outcome(num_samples, {"loss": total, **named, "grad_norm": grad_norm})
+
+    def step(self, rate_factor: float) -> None:
+        for group, rate in zip(self._adamw.param_groups, self._rates, strict=True):
+            group["lr"] = rate * rate_factor
+        self._adamw.step()
+
+    def state_dict(self) -> Weights:
+        state = {f"weights/{name}": value.detach() for name, value in self.parameters.items()}
+        for name, parameter in self.parameters.items():
+            moments = self._adamw.state.get(parameter, {})
+            state |= {f"{kind}/{name}": value for kind, value in moments.items()}
+        return state
+
+    @torch.no_grad()
+    def load_state_dict(self, state: Weights) -> None:
+        for name, parameter in self.parameters.items():
+            parameter.copy_(state[f"weights/{name}"])
+            if f"step/{name}" in state:
+                self._adamw.state[parameter] = {
+                    "step": state[f"step/{name}"].to(parameter.device, copy=True),
+                    **{
+                        kind: torch.empty_like(parameter).copy_(state[f"{kind}/{name}"])
+                        for kind in ("exp_avg", "exp_avg_sq")
+                    },
+                }

@@ -1,0 +1,115 @@
+"""The processes of one job. Without torchrun there is a single rank, and nothing to exchange."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch import distributed as dist
+
+from mdetr.errors import UserError
+from xmdetr.engine.hardware import Hardware, choose_hardware
+from xmdetr.options import CommonOptions
+
+T = TypeVar("T")
+
+_GPU_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class Ranks:
+    hardware: Hardware
+    rank: int = 0
+    size: int = 1
+    num_workers: int = 0  # loader processes for each rank and stream
+
+    @property
+    def is_first(self) -> bool:
+        return self.rank == 0
+
+    def sum_(self, values: Tensor) -> Tensor:
+        """Add over ranks in place. Tensors on the CPU travel without touching the GPU."""
+        if self.size > 1:
+            with _explaining_lost_ranks():
+                dist.all_reduce(values)
+        return values
+
+    def gather(self, value: T) -> list[T]:
+        if self.size == 1:
+            return [value]
+        values: list[Any] = [None] * self.size
+        with _explaining_lost_ranks():
+            dist.all_gather_object(values, value)
+        return values
+
+    def on_first(self, work: Callable[[], T]) -> T:
+        """Run on rank 0 alone. Every rank gets its result, or stops with its error."""
+        outcome: T | UserError | None = None
+        if self.is_first:
+            try:
+                outcome = work()
+            except UserError as error:
+                outcome = error
+        shared: Any = self.gather(outcome)[0]
+        if isinstance(shared, UserError):
+            raise shared
+        return shared
+
+    def concatenate(self, rows: Tensor, first_row: int, num_rows: int) -> Tensor:
+        """All ranks' rows, this rank's starting at `first_row`. Gradients flow back to each."""
+        after = num_rows - first_row - len(rows)
+        return _SumOverRanks.apply(torch.nn.functional.pad(rows, (0, 0, first_row, after)), self)
+
+
+class _SumOverRanks(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, ranks: Ranks) -> Tensor:
+        ctx.ranks = ranks
+        return ranks.sum_(values.clone())
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return ctx.ranks.sum_(gradients[0].clone(memory_format=torch.contiguous_format)), None
+
+
+@contextmanager
+def joined_ranks(options: CommonOptions) -> Iterator[Ranks]:
+    if options.distributed and "WORLD_SIZE" not in os.environ:
+        raise UserError("--distributed needs a launch by torchrun. Use that, or drop the flag.")
+    # Loader processes encode one text at a time, so forking after threaded use is safe.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "true")
+    if options.preprocessing_num_workers:
+        os.environ["RAYON_NUM_THREADS"] = str(options.preprocessing_num_workers)
+    hardware = choose_hardware(options.device, options.precision)
+    on_gpu = hardware.device.type == "cuda"
+    workers = _GPU_WORKERS * on_gpu if options.num_workers is None else options.num_workers
+    if on_gpu:
+        torch.cuda.set_device(hardware.device)
+    torch.manual_seed(options.seed)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Ranks(hardware, num_workers=workers)
+        return
+    backend = "cpu:gloo,cuda:nccl" if on_gpu else "gloo"
+    dist.init_process_group(backend, timeout=timedelta(seconds=options.rank_timeout))
+    if dist.get_rank():
+        logging.getLogger("xmdetr").setLevel(logging.WARNING)
+    try:
+        yield Ranks(hardware, dist.get_rank(), dist.get_world_size(), workers)
+    finally:
+        dist.destroy_process_group()
+
+
+@contextmanager
+def _explaining_lost_ranks() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise UserError(
+            "Another rank stopped, or was silent for longer than --rank_timeout. Look for its "
+            f"message, then run the command again. ({str(error).splitlines()[0][:200]})"
+        ) from None

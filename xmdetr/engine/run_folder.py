@@ -1,0 +1,105 @@
+"""A run's folder: one job at a time, and always the same run."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from mdetr.errors import UserError
+from xmdetr.engine.checkpoints import Checkpoints
+from xmdetr.engine.ranks import Ranks
+from xmdetr.files import PARTIAL_SUFFIX, check_format_version, read_json, remove, write_json
+from xmdetr.options import TrainingOptions
+
+FORMAT_VERSION = 1
+# These change how a run is carried out, and not what it learns.
+_MAY_CHANGE = {
+    *("output_dir", "dataset_config", "cache_dir", "cache_gb", "english_model", "device"),
+    *("num_workers", "preprocessing_num_workers", "distributed", "rank_timeout"),
+    *("log_every", "checkpoint_every"),
+}
+_LIBRARIES = ("xmdetr", "torch", "torchvision", "timm", "transformers", "adapters", "datasets")
+
+
+class RunFolder:
+    def __init__(self, path: Path, command: str, options: TrainingOptions, ranks: Ranks) -> None:
+        self.path, self.pack, self.command = path, path / "pack", command
+        self.checkpoints = Checkpoints(path / "checkpoints")
+        self.options = json.loads(json.dumps(asdict(options), default=str))
+        self._ranks, self._config = ranks, path / "config.json"
+        self._earlier = ranks.on_first(self._read_earlier_run)
+        self.finished: bool = ranks.on_first(self.pack.exists)
+        # An update keeps its size when a run resumes on another number of ranks.
+        per_update = options.batch_size * options.gradient_accumulation * ranks.size
+        self.samples_per_update: int = self._earlier.get("samples_per_update", per_update)
+
+    def record_inputs(self, fingerprints: dict[str, str]) -> None:
+        for name, before in self._earlier.get("inputs", {}).items():
+            if fingerprints.get(name) != before:
+                raise UserError(
+                    f"The run in {self.path} began with other contents in its {name}. Restore "
+                    "them to resume, or choose another --output_dir."
+                )
+        config = {
+            "format_version": FORMAT_VERSION,
+            "command": self.command,
+            "options": self.options,
+            "samples_per_update": self.samples_per_update,
+            "inputs": fingerprints,
+            "versions": {name: version(name) for name in _LIBRARIES},
+        }
+        self._ranks.on_first(lambda: write_json(self._config, config))
+
+    def _read_earlier_run(self) -> dict[str, Any]:
+        """The stored config, if the folder holds work that a fresh start would lose."""
+        if not (self.pack.exists() or self.checkpoints.paths()):
+            if self._config.exists() and "samples_per_update" not in read_json(self._config, dict):
+                raise UserError(f"{self._config} is not a run's. Choose another --output_dir.")
+            return {}
+        earlier = read_json(self._config, dict[str, Any])
+        check_format_version(earlier.get("format_version"), FORMAT_VERSION, self._config)
+        if earlier["command"] != self.command:
+            raise UserError(
+                f"{self.path} holds a run of {earlier['command']}. Choose another --output_dir."
+            )
+        changed = [
+            f"--{name} was {before} and is now {self.options[name]}"
+            for name, before in earlier["options"].items()
+            if name not in _MAY_CHANGE and self.options.get(name, before) != before
+        ]
+        if changed:
+            raise UserError(
+                f"{self.path} holds a run with other options: {'; '.join(changed)}. Restore them "
+                "to resume, or choose another --output_dir."
+            )
+        return earlier
+
+
+@contextmanager
+def claimed_run_folder(
+    path: Path, command: str, options: TrainingOptions, ranks: Ranks
+) -> Iterator[RunFolder]:
+    lock = FileLock(path / ".lock")
+
+    def claim() -> None:
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise UserError(
+                f"Another job is writing {path}. Choose another --output_dir."
+            ) from None
+        for folder in (path, path / "checkpoints"):
+            for left_by_a_kill in folder.glob(f".*{PARTIAL_SUFFIX}"):
+                remove(left_by_a_kill)
+
+    ranks.on_first(claim)
+    try:
+        yield RunFolder(path, command, options, ranks)
+    finally:
+        lock.release()

@@ -1,0 +1,51 @@
+"""A stream: a name, a source of batches, an objective, and a share of the steps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from torch import Tensor
+
+
+class Batch(Protocol):
+    @property
+    def num_samples(self) -> int: ...
+
+    @property
+    def counts(self) -> Mapping[str, int]:
+        """For each loss term, how many items of this batch it averages over."""
+
+
+class Source(Protocol):
+    def plans(self, first: int, total: int) -> Iterator[Any]:
+        """This rank's part of each update, from number `first` of the stream's `total`."""
+
+    def build(self, plan: Any) -> Sequence[Batch]:
+        """The micro-batches of one update. There may be none."""
+
+
+class Objective(Protocol):
+    @property
+    def weights(self) -> Mapping[str, float]:
+        """Every loss term's weight, in the same order on every rank."""
+
+    def __call__(self, batch: Any) -> Mapping[str, Tensor]:
+        """Terms summed over the batch. Those that do not apply to it may be left out."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    source: Source
+    objective: Objective
+    share: float = 1
+
+
+def take_turns(streams: Sequence[Stream], num_steps: int) -> list[int]:
+    """The stream of each step: always the one that is furthest behind its share."""
+    taken, turns = [0] * len(streams), []
+    for _ in range(num_steps):
+        turn = min(range(len(streams)), key=lambda i: (taken[i] + 0.5) / streams[i].share)
+        taken[turn] += 1
+        turns.append(turn)
+    return turns

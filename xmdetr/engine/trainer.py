@@ -1,0 +1,174 @@
+"""The one training loop: step, validate, save."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+import xxhash
+
+from mdetr.errors import UserError
+from mdetr.weights import Weights
+from xmdetr.engine.checkpoints import Checkpoint
+from xmdetr.engine.loader import load
+from xmdetr.engine.metrics import Metrics
+from xmdetr.engine.optimizer import Optimizer
+from xmdetr.engine.progress import progress_bar
+from xmdetr.engine.ranks import Ranks
+from xmdetr.engine.run_folder import RunFolder
+from xmdetr.engine.signals import noting_stop_signals
+from xmdetr.engine.stream import Batch, Stream, take_turns
+from xmdetr.options import TrainingOptions
+
+log = logging.getLogger(__name__)
+
+STOPPED_EARLY = 75  # the exit status; sysexits.h's "try again"
+
+
+@dataclass(frozen=True)
+class Validation:
+    run: Callable[[], dict[str, float]]  # gives every rank the same scores
+    chosen_by: str
+    every: int
+    at_start: bool = False
+
+
+@dataclass(frozen=True)
+class Best:
+    step: int
+    scores: dict[str, float]
+    weights: Weights
+
+
+class Trainer:
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        streams: Sequence[Stream],
+        num_steps: int,
+        validation: Validation | None,
+        options: TrainingOptions,
+        run: RunFolder,
+        ranks: Ranks,
+    ) -> None:
+        self._optimizer, self._streams, self._validation = optimizer, streams, validation
+        self._options, self._run, self._ranks = options, run, ranks
+        self._turns = take_turns(streams, num_steps)
+        self._step = 0
+        self._best: Best | None = None
+        self._metrics: Metrics | None = None
+
+    def fit(self) -> Best:
+        """Train to the last step, from the newest checkpoint, and return the best weights."""
+        num_steps, validation = len(self._turns), self._validation
+        with ExitStack() as stack:
+            signals = stack.enter_context(noting_stop_signals())
+            self._resume(stack)
+            loaders = [
+                stack.enter_context(closing(self._load(i))) for i in range(len(self._streams))
+            ]
+            advance = stack.enter_context(
+                progress_bar("Training", num_steps, self._ranks.is_first, self._step)
+            )
+            if validation and validation.at_start and self._best is None:
+                self._validate(validation)
+            while self._step < num_steps:
+                if self._ranks.sum_(torch.tensor(len(signals))):
+                    self._save()
+                    log.info("Stopped and saved at step %d. Run again to resume.", self._step)
+                    raise SystemExit(STOPPED_EARLY)
+                turn = self._turns[self._step]
+                advance(1, self._take_step(self._streams[turn], loaders[turn]))
+                is_last = self._step == num_steps
+                if self._metrics and (is_last or self._is_due(self._options.log_every)):
+                    self._metrics.flush()
+                if validation and (is_last or self._is_due(validation.every)):
+                    self._validate(validation)
+                if self._is_due(self._options.checkpoint_every):
+                    self._save()
+        return self._best or Best(self._step, {}, self._copy_weights())
+
+    def _take_step(self, stream: Stream, loader: Iterator[Sequence[Batch]]) -> str:
+        started = time.perf_counter()
+        # Dropout then depends on the step alone, and a checkpoint needs no random state.
+        key = f"{self._options.seed}/{self._step}/{self._ranks.rank}"
+        torch.manual_seed(xxhash.xxh32_intdigest(key.encode()))
+        outcome = self._optimizer.compute_gradients(stream.objective, next(loader))
+        if not all(map(math.isfinite, outcome.values.values())):
+            raise UserError(
+                f"Step {self._step + 1}, stream {stream.name}: the loss or its gradient is not "
+                "finite. The step was not applied and the checkpoints are whole. Try a lower --lr "
+                "or --precision fp32."
+            )
+        factor = rate_factor(self._step, len(self._turns), self._options)
+        self._optimizer.step(factor)
+        self._step += 1
+        if self._metrics:
+            pace = {"samples": outcome.num_samples, "seconds": time.perf_counter() - started}
+            row = {"step": self._step, **outcome.values, "lr": factor * self._options.lr, **pace}
+            self._metrics.add(stream.name, row)
+        return f"{stream.name} loss {outcome.values['loss']:.3f}"
+
+    def _validate(self, validation: Validation) -> None:
+        scores = validation.run()
+        shown = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
+        log.info("Validation at step %d: %s", self._step, shown)
+        if self._metrics:
+            self._metrics.add_validation(self._step, scores)
+        best, name = self._best, validation.chosen_by
+        # A tie goes to the longer trained, but training must beat the model that it was given.
+        if best is None or (scores[name], best.step > 0) > (best.scores[name], False):
+            self._best = Best(self._step, scores, self._copy_weights())
+
+    def _load(self, turn: int) -> Generator[Sequence[Batch], None, None]:
+        source = self._streams[turn].source
+        done, total = self._turns[: self._step].count(turn), self._turns.count(turn)
+        return load(islice(source.plans(done, total), total - done), source.build, self._ranks)
+
+    def _is_due(self, every: int) -> bool:
+        return every > 0 and self._step % every == 0
+
+    def _copy_weights(self) -> Weights:
+        parameters = self._optimizer.parameters.items()
+        return {name: value.detach().to("cpu", copy=True) for name, value in parameters}
+
+    def _save(self) -> None:
+        def write() -> None:
+            assert self._metrics is not None
+            tensors, notes = self._optimizer.state_dict(), {"metrics": self._metrics.state_dict()}
+            if best := self._best:
+                tensors |= {f"best/{name}": value for name, value in best.weights.items()}
+                notes["best"] = {"step": best.step, "scores": best.scores}
+            self._run.checkpoints.save(Checkpoint(self._step, tensors, notes))
+
+        self._ranks.on_first(write)
+
+    def _resume(self, stack: ExitStack) -> None:
+        checkpoint = self._run.checkpoints.newest()
+        if checkpoint:
+            self._step = checkpoint.step
+            self._optimizer.load_state_dict(checkpoint.tensors)
+            if best := checkpoint.notes.get("best"):
+                names = self._optimizer.parameters
+                weights = {name: checkpoint.tensors[f"best/{name}"].clone() for name in names}
+                self._best = Best(best["step"], best["scores"], weights)
+            log.info("Resuming after step %d.", self._step)
+        if len(set(self._ranks.gather(self._step))) > 1:
+            raise UserError(
+                f"The ranks see different checkpoints. Share {self._run.path} with all."
+            )
+        if self._ranks.is_first:
+            state = checkpoint.notes["metrics"] if checkpoint else None
+            self._metrics = stack.enter_context(closing(Metrics(self._run.path, self._step, state)))
+
+
+def rate_factor(steps_done: int, num_steps: int, options: TrainingOptions) -> float:
+    if steps_done < options.warmup_steps:
+        return (steps_done + 1) / options.warmup_steps
+    if options.schedule == "linear":
+        return (num_steps - steps_done) / (num_steps - options.warmup_steps)
+    return 1.0

@@ -1,0 +1,58 @@
+"""Accuracy and agreement: exact match on strings, each question once, in percent."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from xmdetr.data.records import Question
+
+_RESAMPLES = 2000
+
+Answers = Mapping[str, str | None]  # by question id
+
+
+def true_answers(questions: Sequence[Question]) -> Answers:
+    return {question.id: question.answer for question in questions}
+
+
+def match_rate(questions: Sequence[Question], given: Answers, wanted: Answers) -> float:
+    return 100 * sum(given[q.id] == wanted[q.id] for q in questions) / len(questions)
+
+
+def interval(*sets: tuple[Sequence[Question], Answers, Answers]) -> list[float]:
+    """A 95% interval for the mean `match_rate` of the sets.
+
+    Questions on one picture are not independent, so pictures are resampled, once for all sets.
+    """
+    pictures = sorted({question.picture for questions, _, _ in sets for question in questions})
+    numbers = {picture: number for number, picture in enumerate(pictures)}
+    matched, asked = np.zeros((2, len(sets), len(pictures)))
+    for row, (questions, given, wanted) in enumerate(sets):
+        for question in questions:
+            asked[row, numbers[question.picture]] += 1
+            matched[row, numbers[question.picture]] += given[question.id] == wanted[question.id]
+    random, means = np.random.default_rng(0), []
+    for _ in range(_RESAMPLES):
+        drawn = np.bincount(random.integers(len(pictures), size=len(pictures)), None, len(pictures))
+        totals = asked @ drawn
+        means.append(100 * np.mean((matched @ drawn)[totals > 0] / totals[totals > 0]))
+    return np.percentile(means, [2.5, 97.5]).tolist()
+
+
+def accuracy_scores(questions: Sequence[Question], given: Answers) -> dict[str, Any]:
+    wanted = true_answers(questions)
+    scores: dict[str, Any] = {
+        "accuracy": match_rate(questions, given, wanted),
+        "accuracy_interval": interval((questions, given, wanted)),
+    }
+    for kind in ("structural", "semantic"):
+        groups = defaultdict(list)
+        for question in questions:
+            groups[getattr(question, kind) or "untyped"].append(question)
+        scores[f"by_{kind}_type"] = {
+            name: {"accuracy": match_rate(group, given, wanted), "questions": len(group)}
+            for name, group in sorted(groups.items())
+        }
+    return scores

@@ -1,0 +1,64 @@
+"""The questions to score, and their English originals."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdetr.errors import UserError
+from xmdetr.data.locations import XGQA_HELP, Missing, xgqa_file
+from xmdetr.data.question_files import read_questions
+from xmdetr.data.records import Question
+from xmdetr.options import ENGLISH, EvaluateOptions
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    lang: str | None
+    path: Path
+    questions: list[Question]
+
+    @property
+    def label(self) -> str:
+        return f"{self.lang}-{self.name}" if self.lang else self.name
+
+    @property
+    def has_answers(self) -> bool:
+        """GQA's hidden test splits have none."""
+        return self.questions[0].answer is not None
+
+
+def read_split(options: EvaluateOptions, lang: str | None) -> Split:
+    if options.questions:
+        name, path = options.questions.stem, options.questions
+    elif lang is None:
+        raise UserError(f"{options.load} does not say what language it is for. Give --lang.")
+    else:
+        name = options.split or "test"
+        path = xgqa_file(options.gqa_ann_path, lang, name)
+        missing = Missing()
+        missing.check(path, f"The {name} questions", "split", XGQA_HELP)
+        missing.report()
+    if options.scene_graphs and lang != ENGLISH:
+        raise UserError("Scene graphs link English words. Give --lang en, or drop --scene_graphs.")
+    questions = list(read_questions(path, options.scene_graphs))
+    unlabelled = [question.id for question in questions if question.answer is None]
+    if 0 < len(unlabelled) < len(questions):
+        raise UserError(f"{path}: question {unlabelled[0]} has no answer, but others do. Add it.")
+    return Split(name, lang, path, questions)
+
+
+def read_english_originals(options: EvaluateOptions, split: Split) -> list[Question] | None:
+    """In the split's order, or None if there are none to be had."""
+    path = options.english_questions
+    if path is None:
+        path = xgqa_file(options.gqa_ann_path, ENGLISH, split.name)
+        if options.questions or not path.exists():
+            return None
+    originals = {question.id: question for question in read_questions(path)}
+    for question in split.questions:
+        if question.id not in originals or originals[question.id].picture != question.picture:
+            raise UserError(
+                f"{path} lacks question {question.id} of {split.path}. Give the parallel file as "
+                "--english_questions, or use --no_agreement."
+            )
+    return [originals[question.id] for question in split.questions]

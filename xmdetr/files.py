@@ -1,0 +1,116 @@
+"""Reading users' text files, and writing ours so that a kill leaves no half of one."""
+
+import codecs
+import gzip
+import io
+import json
+import os
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import fsspec
+import msgspec
+import xxhash
+import zstandard
+from safetensors import SafetensorError
+
+from mdetr.errors import UserError
+
+T = TypeVar("T")
+
+MAX_LINE_CHARACTERS = 20_000_000
+PACKAGED = Path(__file__).parent / "packaged"
+PARTIAL_SUFFIX = ".partial"
+
+
+def read_json(path: Path, layout: type[T]) -> T:
+    return parse_json(path.read_bytes().removeprefix(codecs.BOM_UTF8), layout, str(path))
+
+
+def parse_json(content: bytes | str | msgspec.Raw, layout: type[T], place: str) -> T:
+    try:
+        return msgspec.json.decode(content, type=layout, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{place}: {error}. See docs/formats.md for the layout.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{place}: {error}. It must be complete JSON, saved as UTF-8.") from None
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Numbered, stripped lines of a plain or compressed file, without the empty ones."""
+    number = 0
+    try:
+        with path.open("rb") as stored:
+            unpack = fsspec.compression.compr[fsspec.utils.infer_compression(path.name)]
+            with io.TextIOWrapper(unpack(stored, mode="rb"), "utf-8-sig") as text:
+                while line := text.readline(MAX_LINE_CHARACTERS + 1):
+                    number += 1
+                    if len(line) > MAX_LINE_CHARACTERS:
+                        raise UserError(
+                            f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} "
+                            "characters. Put each entry or paragraph on its own line."
+                        )
+                    if line := line.strip():
+                        yield number, line
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8, after line {number}. Save it as UTF-8.") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError):
+        raise UserError(f"{path} is damaged after line {number}. Fetch it again.") from None
+
+
+def content_hash(*paths: Path) -> str:
+    digest = xxhash.xxh3_128()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 22):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+@contextmanager
+def written_whole(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a scratch name for a file or folder, which becomes `path` only once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    try:
+        yield scratch
+        if durable:
+            for written in scratch.rglob("*") if scratch.is_dir() else [scratch]:
+                if written.is_file():
+                    with written.open("rb") as file:
+                        os.fsync(file.fileno())
+        scratch.replace(path)
+    except (OSError, SafetensorError) as error:
+        raise unwritable(path, error) from None
+    finally:
+        remove(scratch)
+
+
+def unwritable(path: Path, error: Exception) -> UserError:
+    return UserError(f"Could not write {path}: {error}. Free some space or check the rights.")
+
+
+def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
+    with written_whole(path) as scratch:
+        text = json.dumps(content, indent=indent, ensure_ascii=False, default=str)
+        scratch.write_text(text + "\n", "utf-8")
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def check_format_version(version: object, newest: int, path: Path) -> None:
+    if version not in range(1, newest + 1):
+        raise UserError(
+            f"{path} has format version {version}, and this xmdetr reads up to {newest}. "
+            "Upgrade xmdetr."
+        )

@@ -1,0 +1,1 @@
+"""Tokens, embeddings, adapters and code-switching."""

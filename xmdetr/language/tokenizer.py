@@ -1,0 +1,56 @@
+"""Text to tokens, and character spans to the tokens that they touch."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+from tokenizers import Encoding, Tokenizer, normalizers
+
+from mdetr.errors import UserError
+from xmdetr.downloads import model_file
+
+MULTILINGUAL = "xlm-roberta-base"
+PAD_ID = 1  # RoBERTa counts positions from this id
+_SPECIAL = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")
+
+
+class TextTokenizer:
+    def __init__(self, name: str, file: Path | None = None) -> None:
+        """`name` is a hub model or a folder; `file` is a copy of its tokenizer.json."""
+        self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
+        file = file or model_file(name, "tokenizer.json")
+        self.definition = file.read_bytes()
+        try:
+            self.backend = Tokenizer.from_buffer(self.definition)
+        except ValueError as error:
+            raise UserError(f"{file} is damaged ({error}). Fetch it again.") from None
+        self.special_ids = [self.backend.token_to_id(token) for token in _SPECIAL]
+        if None in self.special_ids or self.special_ids[1] != PAD_ID:
+            raise UserError(f"{name} lacks RoBERTa's special tokens. Use one like {MULTILINGUAL}.")
+        self.mask_id: int = self.special_ids[-1]
+        self.size: int = max(self.backend.get_vocab_size(False), max(self.special_ids) + 1)
+        self.backend.no_padding()
+        self.backend.no_truncation()
+        self.backend.encode_special_tokens = True  # "</s>" in a question is only text
+        own = self.backend.normalizer
+        self.backend.normalizer = normalizers.Sequence([normalizers.NFC(), *([own] if own else [])])
+
+    def encode(self, text: str) -> Encoding:
+        return self.backend.encode(text)
+
+    def ids_in(self, texts: Iterable[str]) -> set[int]:
+        """Every token that occurs in `texts`."""
+        found, texts = set(self.special_ids), iter(texts)
+        while block := list(islice(texts, 10_000)):
+            for encoding in self.backend.encode_batch_fast(block, add_special_tokens=False):
+                found.update(encoding.ids)
+        return found
+
+
+def tokens_touching(encoding: Encoding, spans: Sequence[Sequence[int]]) -> list[int]:
+    """Overlap, not lookup by character: XLM-R gives a bare `▁` its word's first character too."""
+    return [
+        position
+        for position, (first, last) in enumerate(encoding.offsets)
+        if any(max(first, start) < min(last, end) for start, end in spans)
+    ]

@@ -1,0 +1,1 @@
+"""MDETR with its tokenizer, answers and language, and the files that hold them."""

@@ -1,0 +1,113 @@
+"""`--load`: a published file, a URL, a pack or a run folder."""
+
+from pathlib import Path
+
+from mdetr.errors import UserError
+from mdetr.models.backbone import architecture_name
+from mdetr.published import read_checkpoint, read_config
+from xmdetr.data.answers import AnswerList, answer_file_name
+from xmdetr.data.locations import ANNOTATIONS_HELP
+from xmdetr.downloads import download, is_url
+from xmdetr.language.tokenizer import TextTokenizer
+from xmdetr.model.pack import MANIFEST, Pack
+from xmdetr.model.published import from_published
+from xmdetr.model.vqa_model import Base, VqaModel
+from xmdetr.options import ARCHITECTURE, CommonOptions, ModelOptions, TrainingOptions
+
+
+def load_model(source: str, options: ModelOptions) -> VqaModel:
+    """The model on the CPU in fp32, not yet placed."""
+    pack = find_pack(source)
+    if pack is None:
+        model = _load_published(source, options, options.ema)
+    else:
+        if options.answers and AnswerList.read(options.answers).by_head != pack.answers().by_head:
+            raise UserError(f"{source} has its own answer list, which differs. Drop --answers.")
+        model = _load_language_pack(pack, options) if pack.manifest.base else pack.english_model()
+    if isinstance(options, CommonOptions):
+        check_restated(model, options, source)
+    return model
+
+
+def load_english(source: str, ema: bool, answers: AnswerList, options: ModelOptions) -> VqaModel:
+    pack = find_pack(source)
+    model = pack.english_model() if pack else _load_published(source, options, ema, answers)
+    if model.is_adapted or model.mdetr.config.answer_sizes != answers.sizes:
+        raise UserError(f"{source} is not an English model with the same answers. Give MDETR's.")
+    return model
+
+
+def find_pack(source: str) -> Pack | None:
+    path = Path(source)
+    if is_url(source) or path.is_file():
+        return None
+    for folder in (path, path / "pack"):
+        if (folder / MANIFEST).is_file():
+            return Pack(folder)
+    if (path / "config.json").exists():
+        raise UserError(f"{source} has no pack yet. Finish that run by repeating its command.")
+    problem = "is not a pack or a run folder" if path.exists() else "does not exist"
+    raise UserError(f"{source} {problem}. Give a checkpoint file, URL, pack or run folder.")
+
+
+def _load_language_pack(pack: Pack, options: ModelOptions) -> VqaModel:
+    assert pack.manifest.base is not None
+    source, tokenizer = options.english_model or pack.base_source(), pack.tokenizer()
+    if english := find_pack(source):
+        model = english.english_model()
+    else:
+        ema = options.ema and pack.manifest.base.ema
+        model = _load_published(source, options, ema, pack.answers(), tokenizer)
+    pack.apply_to(model, tokenizer)
+    return model
+
+
+def _load_published(
+    source: str,
+    options: ModelOptions,
+    ema: bool,
+    answers: AnswerList | None = None,
+    tokenizer: TextTokenizer | None = None,
+) -> VqaModel:
+    path = download(source, options.cache_dir) if is_url(source) else Path(source)
+    checkpoint = read_checkpoint(path, ema)
+    if answers is None:
+        config = read_config(checkpoint)
+        file = options.answers or options.gqa_ann_path / answer_file_name(config.split_qa_heads)
+        if not file.is_file():
+            raise UserError(
+                f"{source} needs its answer list, and {file} does not exist. {ANNOTATIONS_HELP} "
+                "Give its path as --answers, or as answers= in Python."
+            )
+        answers = AnswerList.read(file)
+        if answers.sizes != config.answer_sizes:
+            raise UserError(
+                f"{file} lists {answers.sizes} answers, but {source} has {config.answer_sizes}. "
+                "Give the list that it was trained with."
+            )
+    base = Base(source if is_url(source) else str(path.resolve()), hash="", ema=ema)
+    return from_published(checkpoint, base, answers, tokenizer)
+
+
+def check_restated(model: VqaModel, options: CommonOptions, source: str) -> None:
+    """A flag that describes the architecture must describe this model's."""
+    config = model.mdetr.config
+    actual = {name: getattr(config, name) for name in ARCHITECTURE}
+    if model.is_adapted or not isinstance(
+        options, TrainingOptions
+    ):  # else they describe what is to be added
+        actual["text_tokenizer_type"] = model.tokenizer.name
+        actual["reduction_factor"] = model.reduction_factor
+    for name, value in actual.items():
+        stated = getattr(options, name, None)
+        if stated is not None and _canonical(name, stated) != _canonical(name, value):
+            raise UserError(f"--{name} is {stated}, but {source} has {value}. Drop the flag.")
+    if options.unified_qa_head if config.split_qa_heads else options.split_qa_heads:
+        flag = "unified_qa_head" if config.split_qa_heads else "split_qa_heads"
+        raise UserError(f"--{flag} does not describe {source}. Drop the flag.")
+
+
+def _canonical(name: str, value: object) -> object:
+    if name == "backbone":
+        return architecture_name(str(value))
+    return Path(value).name if isinstance(value, str) else value  # FacebookAI/x is x

@@ -1,0 +1,146 @@
+"""Packs: a language pack holds what training changed, and an English pack a whole model."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import safetensors.torch
+from safetensors import SafetensorError
+
+from mdetr.config import MdetrConfig
+from mdetr.errors import UserError
+from mdetr.weights import Weights, assign_weights, check_weights, empty_model, weights_hash
+from xmdetr.data.answers import AnswerList
+from xmdetr.downloads import is_url
+from xmdetr.files import check_format_version, read_json, write_json, written_whole
+from xmdetr.language.embedding import NewEmbedding
+from xmdetr.language.lm_head import LmHead
+from xmdetr.language.tokenizer import TextTokenizer
+from xmdetr.model.vqa_model import EMBEDDING_LAYER, Base, VqaModel
+
+FORMAT_VERSION = 1
+MANIFEST = "pack.json"
+_WEIGHTS, _TOKENIZER = "weights.safetensors", "tokenizer.json"
+_ANSWERS, _PICTURES = "answers.json", "pictures.json"
+
+
+class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
+    format_version: int
+    lang: str | None
+    tokenizer: str
+    weights_hash: str
+    pretrained_text_encoder: str | None
+    history: list[dict[str, Any]]
+    architecture: MdetrConfig | None = None  # only in an English pack
+    base: Base | None = None  # only in a language pack, like the next two
+    base_relative_to_pack: str | None = None
+    reduction_factor: int | None = None
+
+
+def write_pack(model: VqaModel, weights: Weights, folder: Path) -> None:
+    """`weights` are the model's `language_weights`, or for English all of MDETR's."""
+    manifest = Manifest(
+        format_version=FORMAT_VERSION,
+        lang=model.lang,
+        tokenizer=model.tokenizer.name,
+        weights_hash=weights_hash(weights),
+        pretrained_text_encoder=model.pretrained_text_encoder,
+        history=model.history,
+    )
+    if model.is_adapted:
+        assert model.base is not None
+        manifest.base, manifest.reduction_factor = model.base, model.reduction_factor
+        if not is_url(model.base.source):
+            manifest.base_relative_to_pack = os.path.relpath(model.base.source, folder.resolve())
+    else:
+        manifest.architecture = model.mdetr.config
+    with written_whole(folder) as scratch:
+        write_json(scratch / MANIFEST, msgspec.to_builtins(manifest))
+        write_json(scratch / _ANSWERS, model.answers.as_published(), indent=None)
+        write_json(scratch / _PICTURES, sorted(model.seen_pictures), indent=None)
+        (scratch / _TOKENIZER).write_bytes(model.tokenizer.definition)
+        stored = {key: value.cpu().contiguous() for key, value in weights.items()}
+        safetensors.torch.save_file(stored, scratch / _WEIGHTS)
+        # safetensors makes its files private, which would lock out the rest of a lab.
+        (scratch / _WEIGHTS).chmod((scratch / _TOKENIZER).stat().st_mode)
+
+
+class Pack:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        version = read_json(folder / MANIFEST, dict[str, Any]).get("format_version")
+        check_format_version(version, FORMAT_VERSION, folder / MANIFEST)
+        self.manifest = read_json(folder / MANIFEST, Manifest)
+
+    def tokenizer(self) -> TextTokenizer:
+        return TextTokenizer(self.manifest.tokenizer, self.folder / _TOKENIZER)
+
+    def answers(self) -> AnswerList:
+        return AnswerList.read(self.folder / _ANSWERS)
+
+    def seen_pictures(self) -> set[str]:
+        return set(read_json(self.folder / _PICTURES, list[str]))
+
+    def base_source(self) -> str:
+        """Where the base model is now. It may have moved together with the pack."""
+        assert self.manifest.base is not None
+        source, relative = self.manifest.base.source, self.manifest.base_relative_to_pack
+        if relative is None:
+            return source
+        for place in ((self.folder / relative).resolve(), Path(source)):
+            if place.exists():
+                return str(place)
+        raise UserError(
+            f"{self.folder} needs its English model, which was at {source}. Say where it is now "
+            "with --english_model."
+        )
+
+    def english_model(self) -> VqaModel:
+        if self.manifest.architecture is None:
+            raise UserError(f"{self.folder} is a language pack. Give the English model itself.")
+        mdetr = empty_model(self.manifest.architecture)
+        assign_weights(mdetr, self._weights(), str(self.folder))
+        model = VqaModel(mdetr, self.tokenizer(), self.answers())
+        model.base = Base(str(self.folder.resolve()), self.manifest.weights_hash)
+        self._describe(model)
+        return model
+
+    def apply_to(self, model: VqaModel, tokenizer: TextTokenizer) -> None:
+        """Turn this language pack's base model into the pack's model."""
+        expected, found = self.manifest.base, model.base
+        assert expected and found and self.manifest.reduction_factor
+        if found.hash != expected.hash:
+            raise UserError(
+                f"{self.folder} belongs to the model from {expected.source}, but {found.source} "
+                "has other weights. Give the right one with --english_model."
+            )
+        weights = self._weights()
+        sources, shares, token_ids, rows = (
+            weights[f"{EMBEDDING_LAYER}word_embeddings.{name}"]
+            for name in ("sources", "shares", "token_ids", "rows")
+        )
+        embedding = NewEmbedding(model.word_table, sources, shares, seed=0)
+        embedding.set_rows(token_ids, rows)
+        model.adapt(tokenizer, embedding, self.manifest.reduction_factor)
+        if "lm_head.bias" in weights:
+            model.lm_head = LmHead(model.mdetr.config.text, len(sources))
+        if "projections.text.weight" in weights:
+            model.add_projections()
+        check_weights(model.language_weights(), weights, str(self.folder))
+        assign_weights(model, model.state_dict() | weights, str(self.folder))
+        self._describe(model)
+
+    def _describe(self, model: VqaModel) -> None:
+        model.lang, model.history = self.manifest.lang, self.manifest.history
+        model.pretrained_text_encoder = self.manifest.pretrained_text_encoder
+        model.seen_pictures = self.seen_pictures()
+
+    def _weights(self) -> Weights:
+        path = self.folder / _WEIGHTS
+        with suppress(SafetensorError, FileNotFoundError):
+            weights = safetensors.torch.load_file(path)
+            if weights_hash(weights) == self.manifest.weights_hash:
+                return weights
+        raise UserError(f"{path} is missing or damaged. Copy the pack again.")

@@ -1,0 +1,1 @@
+"""One short function a command, which wires the rest together."""

@@ -1,0 +1,162 @@
+"""`evaluate --load`: one language, or a folder of packs."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from mdetr.errors import UserError
+from xmdetr.batches.pictures import PictureEncoder, feature_cache
+from xmdetr.data.locations import require_pictures
+from xmdetr.data.records import picture_id
+from xmdetr.downloads import is_url
+from xmdetr.engine.ranks import Ranks, joined_ranks
+from xmdetr.evaluation.box_ap import box_ap
+from xmdetr.evaluation.english_answers import english_answers
+from xmdetr.evaluation.predict import predict
+from xmdetr.evaluation.results import FORMAT_VERSION, describe, summary_line, write_results
+from xmdetr.evaluation.scores import interval, match_rate, true_answers
+from xmdetr.evaluation.splits import Split, read_english_originals, read_split
+from xmdetr.files import write_json
+from xmdetr.model.loading import find_pack, load_model
+from xmdetr.model.pack import MANIFEST
+from xmdetr.options import ENGLISH, EvaluateOptions
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Scored:
+    split: Split
+    answers: dict[str, str]
+    results: dict[str, Any]
+
+
+def evaluate_model(options: EvaluateOptions) -> None:
+    assert options.load is not None
+    source = options.load
+    with joined_ranks(options) as ranks:
+        if options.lang == "all":
+            _evaluate_all(Path(source), options, ranks)
+            return
+        pack = find_pack(source)
+        lang = options.lang or (
+            pack.manifest.lang if pack else _published_language(source, options)
+        )
+        split = _checked_split(source, lang, options)
+        folder = options.output_dir or _default_folder(source) / split.label
+        _evaluate(source, split, folder, options, ranks)
+
+
+def _evaluate_all(root: Path, options: EvaluateOptions, ranks: Ranks) -> None:
+    sources = _packs_by_language(root)
+    splits = {lang: _checked_split(source, lang, options) for lang, source in sources.items()}
+    folder = options.output_dir or root / "eval" / f"all-{options.split or 'test'}"
+    scored = [
+        _evaluate(sources[lang], splits[lang], folder / lang, options, ranks) for lang in splits
+    ]
+    foreign = [one for one in scored if one.split.lang != ENGLISH and one.split.has_answers]
+    if not (ranks.is_first and foreign):
+        return
+    sets = [(o.split.questions, o.answers, true_answers(o.split.questions)) for o in foreign]
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "lang": "all",
+        "split": foreign[0].split.name,
+        "mean_of": [one.split.lang for one in foreign],
+        "questions": sum(len(one.split.questions) for one in foreign),
+        "accuracy": fmean(one.results["accuracy"] for one in foreign),
+        "accuracy_interval": interval(*sets),
+        "languages": {one.split.lang: one.results for one in scored},
+    }
+    write_json(folder / "results.json", summary)
+    languages = ", ".join(str(one.split.lang) for one in foreign)
+    print(f"{summary_line(summary)}, the mean of {languages}. Written to {folder}")
+
+
+def _evaluate(
+    source: str, split: Split, folder: Path, options: EvaluateOptions, ranks: Ranks
+) -> _Scored:
+    originals = read_english_originals(options, split) if options.agreement else None
+    model = load_model(source, options)
+    seen = _refuse_seen(source, split, model.seen_pictures, options)
+    if model.lang not in (split.lang, None):
+        log.info("%s was trained for %s, and is scored on %s.", source, model.lang, split.lang)
+    model.requires_grad_(False).place(ranks.hardware.device, ranks.hardware.dtype)
+    encoder = PictureEncoder(model, ranks.hardware, feature_cache(options))
+    found = predict(encoder, split.questions, options.vg_img_path, options.batch_size, ranks)
+    results = describe(split, found.answers) | {
+        "model": source,
+        "history": model.history,
+        "precision": str(ranks.hardware.dtype).removeprefix("torch."),
+        "seen_pictures": seen,
+    }
+    if any(question.boxes for question in split.questions):
+        results["box_ap"] = box_ap(split.questions, found.boxes)
+    base, answer_list, is_english = model.base, model.answers, not model.is_adapted
+    del model, encoder  # the English model needs the room
+    if originals and base and not (is_english and split.lang == ENGLISH):
+        english = english_answers(base, answer_list, originals, options, ranks)
+        if english is not None:
+            results["agreement"] = match_rate(split.questions, found.answers, english)
+            results["agreement_interval"] = interval((split.questions, found.answers, english))
+            if originals[0].answer is not None:
+                results["english_accuracy"] = match_rate(
+                    originals, english, true_answers(originals)
+                )
+    ranks.on_first(lambda: write_results(folder, results, found.answers))
+    return _Scored(split, found.answers, results)
+
+
+def _checked_split(source: str, lang: str | None, options: EvaluateOptions) -> Split:
+    """All that can be found wrong without building the model."""
+    split = read_split(options, lang)
+    pictures = (options.vg_img_path / name for name in {q.picture for q in split.questions})
+    require_pictures(pictures, split.path, "vg_img_path")
+    if pack := find_pack(source):
+        _refuse_seen(source, split, pack.seen_pictures(), options)
+    return split
+
+
+def _refuse_seen(source: str, split: Split, trained_on: set[str], options: EvaluateOptions) -> int:
+    seen = trained_on & {picture_id(question.picture) for question in split.questions}
+    if seen and not options.allow_seen_pictures:
+        raise UserError(
+            f"{source} trained on {len(seen):,} of the pictures in {split.path}, such as "
+            f"{min(seen)}, so its score would be too high. Choose another split, or give "
+            "--allow_seen_pictures."
+        )
+    return len(seen)
+
+
+def _packs_by_language(root: Path) -> dict[str, str]:
+    sources: dict[str, str] = {}
+    for folder in sorted(root.glob("*/")):
+        is_model = any((folder / name).exists() for name in (MANIFEST, "pack", "config.json"))
+        if is_model and (pack := find_pack(str(folder))):
+            lang = pack.manifest.lang or folder.name
+            if sources.setdefault(lang, str(folder)) != str(folder):
+                raise UserError(
+                    f"{sources[lang]} and {folder} are both for {lang}. --lang all needs a folder "
+                    "with one pack a language."
+                )
+    if not sources:
+        raise UserError(
+            f"{root} holds no packs. --lang all needs one run or pack a language in it."
+        )
+    return sources
+
+
+def _published_language(source: str, options: EvaluateOptions) -> str | None:
+    return load_model(source, options).lang
+
+
+def _default_folder(source: str) -> Path:
+    path = Path(source)
+    if not is_url(source) and (path / "pack").is_dir():
+        return path / "eval"
+    # Packs and published files often share their last name.
+    return Path("results") / "-".join(
+        path.parts[-2:] if is_url(source) else path.resolve().parts[-2:]
+    )

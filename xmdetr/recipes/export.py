@@ -1,0 +1,23 @@
+"""`export`: a pack in the forms that other code reads."""
+
+from mdetr.errors import UserError
+from xmdetr.data.answers import answer_file_name
+from xmdetr.files import write_json, written_whole
+from xmdetr.language.adapters import save_adapter
+from xmdetr.model.loading import load_model
+from xmdetr.model.published import write_published
+from xmdetr.options import ExportOptions
+
+
+def export(options: ExportOptions) -> None:
+    folder = options.output_dir
+    if folder.is_file() or any(folder.glob("*")):
+        raise UserError(f"{folder} is not empty. Choose a new --output_dir.")
+    model = load_model(options.load, options)
+    with written_whole(folder) as scratch:
+        answers = answer_file_name(model.mdetr.config.split_qa_heads)
+        write_json(scratch / answers, model.answers.as_published())
+        write_published(model, scratch / "checkpoint.pth")
+        if model.is_adapted:
+            save_adapter(model.mdetr.text_encoder, scratch / "adapter")
+    print(f"Wrote {', '.join(sorted(str(path) for path in folder.iterdir()))}")

@@ -1,0 +1,119 @@
+"""What every training command does around its own streams."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mdetr.errors import UserError
+from mdetr.weights import Weights, weights_hash
+from xmdetr.engine.optimizer import Optimizer
+from xmdetr.engine.ranks import Ranks, joined_ranks
+from xmdetr.engine.run_folder import RunFolder, claimed_run_folder
+from xmdetr.engine.stream import Stream
+from xmdetr.engine.trainer import Trainer, Validation
+from xmdetr.model import adaptation
+from xmdetr.model.loading import load_model
+from xmdetr.model.pack import write_pack
+from xmdetr.model.vqa_model import VqaModel
+from xmdetr.options import TrainingOptions
+
+log = logging.getLogger(__name__)
+
+_ENCODERS = ("mdetr.backbone.", "mdetr.text_encoder.")
+
+
+@dataclass
+class Job:
+    options: TrainingOptions
+    run: RunFolder
+    ranks: Ranks
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    pictures: set[str] = field(default_factory=set)  # the ids of those that it trains on
+
+    def load(self, source: str) -> VqaModel:
+        model = load_model(source, self.options)
+        assert model.base is not None
+        learnt = weights_hash(model.language_weights()) if model.is_adapted else ""
+        self.fingerprints["starting model"] = model.base.hash + learnt
+        return model
+
+    def prepare_language(
+        self,
+        model: VqaModel,
+        texts: Iterable[str],
+        lm_head: bool = False,
+        projections: bool = False,
+    ) -> None:
+        """Make the model ready to train the tokens of `texts`, on this job's device."""
+        adaptation.start_language(model, self.options)
+        every_token = range(model.tokenizer.size)
+        tokens = every_token if self.options.full_vocabulary else model.tokenizer.ids_in(texts)
+        adaptation.choose_trainable(model, tokens, lm_head, projections)
+        model.place(self.ranks.hardware.device, self.ranks.hardware.dtype)
+
+    def fit(
+        self,
+        model: VqaModel,
+        streams: Sequence[Stream],
+        num_steps: int,
+        validation: Validation | None,
+        english: "EnglishTraining | None" = None,
+    ) -> None:
+        """Train, then write the best weights as the run's pack."""
+        options = self.options
+        longest = model.mdetr.config.text.max_position_embeddings - 2
+        if not 3 <= options.max_seq_length <= longest:
+            raise UserError(f"--max_seq_length must be from 3 to {longest} for this text encoder.")
+        validation = validation if validation and validation.every else None
+        self.run.record_inputs(self.fingerprints)
+        trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        rates = {
+            name: english.encoder_lr if english and name.startswith(_ENCODERS) else options.lr
+            for name in trained
+        }
+        optimizer = Optimizer(
+            trained, rates, options.weight_decay, options.clip_max_norm, self.ranks
+        )
+        log.info(
+            "Training %s weights for %s steps of up to %d samples (%s), on %d x %s in %s.",
+            *(f"{count:,}" for count in (len(optimizer.gradients), num_steps)),
+            self.run.samples_per_update,
+            ", ".join(stream.name for stream in streams),
+            self.ranks.size,
+            self.ranks.hardware.device.type,
+            str(self.ranks.hardware.dtype).removeprefix("torch."),
+        )
+        best = Trainer(
+            optimizer, streams, num_steps, validation, options, self.run, self.ranks
+        ).fit()
+        if english:
+            weights = english.weights | {
+                k.removeprefix("mdetr."): v for k, v in best.weights.items()
+            }
+        else:
+            weights = model.language_weights() | best.weights
+        model.seen_pictures |= self.pictures
+        stage = {"command": self.run.command, "lang": options.lang, "seed": options.seed}
+        outcome = {"steps": num_steps, "kept_step": best.step, "validation": best.scores}
+        shots = getattr(options, "n_shot", 0)
+        model.history = [*model.history, {**stage, "n_shot": shots, **outcome}]
+        self.ranks.on_first(lambda: write_pack(model, weights, self.run.pack))
+        log.info("Wrote %s, with the weights of step %d.", self.run.pack, best.step)
+
+
+@dataclass(frozen=True)
+class EnglishTraining:
+    weights: Weights  # all of MDETR's, from before the frozen ones were folded and rounded
+    encoder_lr: float
+
+
+@contextmanager
+def started_job(command: str, options: TrainingOptions, default_name: str) -> Iterator[Job | None]:
+    """Yield None if the run is already finished."""
+    folder = options.output_dir or Path("runs") / default_name
+    with joined_ranks(options) as ranks, claimed_run_folder(folder, command, options, ranks) as run:
+        if run.finished:
+            log.info("%s is finished. Its pack is %s.", folder, run.pack)
+        yield None if run.finished else Job(options, run, ranks)

@@ -1,0 +1,98 @@
+"""From question files to a training stream and a validation."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from mdetr.errors import UserError
+from xmdetr.batches.pictures import PictureEncoder, PictureReader, feature_cache
+from xmdetr.batches.questions import QuestionSource
+from xmdetr.batches.tokens import MAX_QUESTION_TOKENS
+from xmdetr.data.locations import require_pictures
+from xmdetr.data.question_table import QuestionTable
+from xmdetr.data.records import Question, picture_id
+from xmdetr.data.sampling import EpochSampler, hold_out, updates_per_epoch
+from xmdetr.engine.stream import Stream
+from xmdetr.engine.trainer import Validation
+from xmdetr.evaluation.predict import predict
+from xmdetr.evaluation.scores import match_rate, true_answers
+from xmdetr.language.code_switching import CodeSwitcher
+from xmdetr.model.vqa_model import VqaModel
+from xmdetr.objectives.qa import QaObjective
+from xmdetr.options import QaOptions
+from xmdetr.recipes.job import Job
+
+_HELD_OUT_SHARE = 0.05
+
+
+class QuestionSet:
+    """Labelled questions that have been read and checked, before any model is built."""
+
+    def __init__(
+        self,
+        name: str,
+        files: Sequence[tuple[Path, Sequence[Path]]],
+        options: QaOptions,
+        job: Job,
+        val_size: int = 0,
+    ) -> None:
+        self._name, self._options, self._job = name, options, job
+        self.table = table = QuestionTable(files, options.cache_dir)
+        table.require_answers()
+        pictures = (f"{options.vg_img_path}/{picture}" for picture in table.pictures)
+        require_pictures(pictures, table.name, "vg_img_path")
+        job.fingerprints[f"{name} questions"] = table.fingerprint
+        self.indices, held = np.arange(len(table)), np.arange(0)
+        if val_size:
+            self.indices, held = hold_out(table.picture_numbers, val_size, _HELD_OUT_SHARE)
+            if not len(held):
+                raise UserError(
+                    f"{table.name} has one picture, too few to validate. Use --eval_every 0."
+                )
+        self.held_out = [table[index] for index in held]
+        self.updates_per_epoch = updates_per_epoch(len(self.indices), job.run.samples_per_update)
+
+    def texts(self) -> Iterator[str]:
+        return (self.table[index].text for index in self.indices)
+
+    def picture_ids(self) -> set[str]:
+        numbers = np.unique(self.table.picture_numbers[self.indices])
+        return {picture_id(self.table.pictures[number]) for number in numbers}
+
+    def stream(
+        self, model: VqaModel, share: float = 1, switcher: CodeSwitcher | None = None
+    ) -> Stream:
+        options, job, table = self._options, self._job, self.table
+        limit = min(options.max_seq_length, MAX_QUESTION_TOKENS)
+        for question in table.longer_than(limit - 3):  # a token takes at least a byte
+            if len(model.tokenizer.encode(question.text)) > limit:
+                raise UserError(
+                    f"{table.name}: question {question.id} has over {limit} tokens. Shorten it, "
+                    f"or raise --max_seq_length, up to {MAX_QUESTION_TOKENS}."
+                )
+        job.pictures |= self.picture_ids()
+        grouping = (table.picture_numbers, options.questions_per_picture)
+        sampler = EpochSampler(self.indices, *grouping, job.run.samples_per_update, options.seed)
+        encoder = PictureEncoder(model, job.ranks.hardware, feature_cache(options))
+        reader = PictureReader(encoder)
+        source = QuestionSource(
+            table, sampler, model.tokenizer, model.answers, reader, switcher, options, job.ranks
+        )
+        objective = QaObjective(model, encoder, options.qa_loss_coef, options.aux_loss)
+        return Stream(self._name, source, objective, share)
+
+
+def accuracy_validation(
+    model: VqaModel, questions: Sequence[Question], every: int, job: Job, at_start: bool = False
+) -> Validation:
+    options = job.options
+    encoder = PictureEncoder(model, job.ranks.hardware, feature_cache(options))
+    unboxed = [replace(question, boxes=None) for question in questions]
+
+    def run() -> dict[str, float]:
+        found = predict(encoder, unboxed, options.vg_img_path, options.batch_size, job.ranks)
+        return {"accuracy": match_rate(unboxed, found.answers, true_answers(unboxed))}
+
+    return Validation(run, "accuracy", every, at_start)

@@ -1,0 +1,57 @@
+"""The files that `train` reads."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from xmdetr.data import locations
+from xmdetr.data.answers import answer_file_name
+from xmdetr.data.corpus import HUB_PREFIX
+from xmdetr.downloads import is_url
+from xmdetr.options import ENGLISH, PUBLISHED_MDETR, TrainOptions
+
+
+def question_files(options: TrainOptions) -> Sequence[tuple[Path, Sequence[Path]]]:
+    files = options.train_questions
+    if files:
+        return [(file, options.scene_graphs) for file in files]
+    found = locations.gqa_training_files(options.gqa_ann_path, options.gqa_split_type)
+    return [(file, options.scene_graphs or graphs) for file, graphs in found]
+
+
+def shot_file(options: TrainOptions) -> Path:
+    return locations.xgqa_file(options.gqa_ann_path, options.lang, f"train_{options.n_shot}")
+
+
+def corpus_source(options: TrainOptions) -> str:
+    return options.mlm_dir or f"data/text/{options.lang}"
+
+
+def require_inputs(options: TrainOptions) -> None:
+    missing, adapting = locations.Missing(), options.lang != ENGLISH
+    if options.qa_share or options.n_shot:
+        missing.check(options.vg_img_path, "GQA's pictures", "vg_img_path", locations.PICTURES_HELP)
+    if options.qa_share:
+        flag = "train_questions" if options.train_questions else "gqa_ann_path"
+        for file, _ in question_files(options):
+            missing.check(file, "English questions", flag, locations.ANNOTATIONS_HELP)
+        for file in options.scene_graphs:
+            missing.check(file, "Scene graphs", "scene_graphs")
+    if adapting and options.qa_share:
+        where = locations.DICTIONARY_HELP.format(lang=options.lang)
+        for file in locations.dictionary_files(options.code_switch_path, options.lang):
+            missing.check(file, "A dictionary", "code_switch_path", where)
+    if adapting and options.mlm_share and not corpus_source(options).startswith(HUB_PREFIX):
+        what = f"Text in {options.lang}"
+        missing.check(Path(corpus_source(options)), what, "mlm_dir", locations.TEXT_HELP)
+    if options.contrastive_path:
+        missing.check(options.contrastive_path, "Captions", "contrastive_path")
+    if options.n_shot:
+        missing.check(shot_file(options), "Few-shot questions", "n_shot", locations.XGQA_HELP)
+    if options.load and not is_url(options.load):
+        where = f"Without --load, {PUBLISHED_MDETR} is downloaded."
+        missing.check(Path(options.load), "The model", "load", where)
+    if options.answers or (adapting and not options.load):
+        answers = options.answers or options.gqa_ann_path / answer_file_name(split_heads=True)
+        missing.check(answers, "The answer list", "answers", locations.ANNOTATIONS_HELP)
+    downloads = adapting and not options.load
+    missing.report(f"The English model will be downloaded from {PUBLISHED_MDETR}." * downloads)
