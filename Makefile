@@ -3,7 +3,7 @@ BIN := .venv/bin
 DATA ?=
 OUT ?= runs
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test test-slurm drill lint bench
 
 setup: .venv/installed
 
@@ -17,6 +17,12 @@ demo: setup
 
 test: setup
 	XMDETR_DATA=$(DATA) $(BIN)/pytest
+
+test-slurm: setup
+	$(BIN)/pytest -m slurm
+
+drill: setup
+	$(BIN)/pytest -m drill
 
 lint: setup
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ import tyro
 
 from mdetr.errors import UserError
 from xmdetr import options
+from xmdetr.cluster.options import SubmitOptions
 from xmdetr.files import PACKAGED, read_json
 
 COMMANDS: dict[str, type] = {
@@ -20,6 +21,7 @@ COMMANDS: dict[str, type] = {
     "contrastive": options.ContrastiveOptions,
     "finetune": options.FinetuneOptions,
     "evaluate": options.EvaluateOptions,
+    "submit": SubmitOptions,
     "export": options.ExportOptions,
     "demo": options.DemoOptions,
 }

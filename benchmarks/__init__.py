@@ -1,0 +1,1 @@
+"""Speed, memory and transfer, measured through the real commands."""

@@ -1,0 +1,6 @@
+"""What the process from which tests fork has imported."""
+
+import importlib
+
+for name in ("train", "contrastive", "finetune", "evaluate_model"):
+    importlib.import_module(f"xmdetr.recipes.{name}")

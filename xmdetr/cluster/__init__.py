@@ -1,0 +1,1 @@
+"""Sweeps of many runs, on SLURM or on this machine."""
