@@ -17,7 +17,7 @@ from xmdetr.language.orthography import join_words
 from xmdetr.language.tokenizer import TextTokenizer
 
 PAIRINGS = ("new_image", "en_image", "en_new")
-_WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_WITHOUT_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation, " "))
 
 
 @dataclass(frozen=True)

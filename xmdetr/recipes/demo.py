@@ -42,7 +42,7 @@ def demo(options: DemoOptions) -> None:
     captioned = run("contrastive", "de-contrastive", "--load", german, "--lang", "de", *captions)
     shots = ("--n_shot", SHOTS, "--epochs", 4, "--no_augment")
     finetuned = run("finetune", "de-few-shot", "--load", captioned, "--lang", "de", *shots)
-    rows = {
+    rows: dict[str, list[float | None]] = {
         "Guessing, from the kind of question": [_best_guess(world)] * 2,
         "The English model": [accuracy(english, "en"), accuracy(english, "de")],
         "train: a dictionary and German text": [accuracy(german, "en"), accuracy(german, "de")],
