@@ -1,0 +1,96 @@
+"""What was submitted and how it ended, kept in the sweep's jobs/ folder."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import msgspec
+import xxhash
+
+from mdetr.errors import UserError
+from xmdetr.cluster.plan import Task
+from xmdetr.files import read_json, write_json
+
+
+class Submission(msgspec.Struct):
+    job_id: str
+    is_local: bool
+    log: str
+    options: dict[str, Any]
+
+
+class Attempt(msgspec.Struct):
+    """A job's own account of its latest start."""
+
+    outcome: Literal["started", "requeued", "stopped", "failed"]
+    detail: str = ""
+    fruitless: int = 0  # time limits in a row that passed without a new checkpoint
+
+
+@dataclass(frozen=True)
+class Ledger:
+    root: Path
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "jobs" / "logs"
+
+    @property
+    def job_name(self) -> str:
+        """Tells this sweep's jobs from any others that get the same ids."""
+        return f"xmdetr-{xxhash.xxh32_hexdigest(bytes(self.root.resolve()))}"
+
+    def submission(self, task: Task) -> Submission | None:
+        path = self._path(task, "submission.json")
+        return read_json(path, Submission) if path.exists() else None
+
+    def attempt(self, task: Task) -> Attempt | None:
+        path = self._path(task, "attempt.json")
+        return read_json(path, Attempt) if path.exists() else None
+
+    def record(self, task: Task, entry: Submission | Attempt) -> None:
+        name = f"{type(entry).__name__.lower()}.json"
+        write_json(self._path(task, name), msgspec.to_builtins(entry))
+
+    def forget_attempt(self, task: Task) -> None:
+        self._path(task, "attempt.json").unlink(missing_ok=True)
+
+    @contextmanager
+    def submitting(self) -> Iterator[None]:
+        with _opened(self.root / "jobs" / "submit.lock") as lock:
+            if not _try_lock(lock, fcntl.LOCK_EX):
+                raise UserError(f"Another submit is at work on {self.root}. Wait for it to end.")
+            yield
+
+    @contextmanager
+    def running_here(self, task: Task) -> Iterator[int]:
+        """Wait for the task's lock. It is held while any process keeps the yielded descriptor."""
+        with _opened(self._path(task, "running.lock")) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield lock.fileno()
+
+    def is_running_here(self, task: Task) -> bool:
+        path = self._path(task, "running.lock")
+        if not path.exists():
+            return False
+        with _opened(path) as lock:
+            return not _try_lock(lock, fcntl.LOCK_SH)
+
+    def _path(self, task: Task, name: str) -> Path:
+        return self.root / "jobs" / task.name / name
+
+
+def _opened(path: Path) -> IO[str]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.open("a+")
+
+
+def _try_lock(file: IO[str], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,50 @@
+"""Running tasks on this machine, one after another, through submitit's local executor."""
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Sequence
+
+import submitit
+
+from xmdetr.cluster.ledger import Ledger, Submission
+from xmdetr.cluster.plan import Task
+from xmdetr.cluster.signals import noted_signals
+from xmdetr.cluster.worker import UNLIMITED_TIMEOUTS, Worker
+
+log = logging.getLogger(__name__)
+
+_NO_LIMIT_MINUTES = 10 * 365 * 24 * 60
+
+
+def run_here(tasks: Sequence[Task], ledger: Ledger) -> None:
+    with noted_signals() as signals:
+        for task in tasks:
+            if not signals and (task.parent is None or task.parent.product.exists()):
+                # The executor counts GPUs from 0, whichever ones the user chose.
+                chosen = {k: v for k, v in os.environ.items() if k == "CUDA_VISIBLE_DEVICES"}
+                run_to_end(Worker(task, ledger, chosen if task.resources.gpus else {}), signals)
+
+
+def run_to_end(worker: Worker, signals: list[int]) -> None:
+    task, ledger = worker.task, worker.ledger
+    executor = submitit.LocalExecutor(ledger.logs, max_num_timeout=UNLIMITED_TIMEOUTS)
+    executor.update_parameters(
+        timeout_min=_NO_LIMIT_MINUTES, gpus_per_node=task.resources.gpus, stderr_to_stdout=True
+    )
+    ledger.forget_attempt(task)
+    while not signals:
+        job = executor.submit(worker)
+        ledger.record(task, Submission(job.job_id, True, str(job.paths.stdout), task.options))
+        log.info("Running %s. Log: %s", task.name, job.paths.stdout)
+        while not job.done():
+            if signals:
+                os.kill(int(job.job_id), signal.SIGTERM)  # the id is that of our child process
+            time.sleep(0.1)
+        with ledger.running_here(task):  # Ctrl-C ends the executor before the ranks have saved
+            attempt = ledger.attempt(task)
+        # The executor gives up after six starts.
+        if not (attempt and attempt.outcome == "requeued"):
+            return
+        ledger.forget_attempt(task)

@@ -1,0 +1,99 @@
+"""Where each task stands, from its files and the queue."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from xmdetr.cluster.ledger import Ledger, Submission
+from xmdetr.cluster.plan import Task
+from xmdetr.cluster.squeue import queued_jobs
+from xmdetr.files import read_json
+
+
+@dataclass(frozen=True)
+class Status:
+    state: str  # done, running, queued, failed, stopped, blocked or missing
+    detail: str = ""
+    submission: Submission | None = None
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("running", "queued")
+
+
+def survey(tasks: Sequence[Task], ledger: Ledger) -> dict[Task, Status]:
+    submissions = {task: ledger.submission(task) for task in tasks}
+    on_slurm = [task for task, one in submissions.items() if one and not one.is_local]
+    # The queue is read before the files, so a job that ends in between is seen as done.
+    is_open = not all(task.product.exists() for task in on_slurm)
+    queue = queued_jobs(ledger.job_name) if is_open else {}
+    statuses: dict[Task, Status] = {}
+    for task, submission in submissions.items():
+        listed = queue.get(submission.job_id) if submission and not submission.is_local else None
+        if ledger.is_running_here(task):
+            listed = ("RUNNING", "")
+        if task.product.exists():
+            state, detail = "done", _score(task)
+        elif listed:
+            state, detail = ("queued", listed[1]) if listed[0] == "PENDING" else ("running", "")
+        else:
+            state, detail = _why_idle(task, submission, ledger, statuses)
+        if submission and state in ("running", "failed", "stopped") and "log: " not in detail:
+            detail = f"{detail}; log: {submission.log}".removeprefix("; ")
+        statuses[task] = Status(state, detail, submission)
+    return statuses
+
+
+def still_to_run(statuses: dict[Task, Status]) -> list[Task]:
+    """A job queued behind one that has to be replaced can never start, so it is replaced too."""
+    tasks: list[Task] = []
+    for task, status in statuses.items():
+        is_orphan = status.state == "queued" and task.parent in tasks
+        if is_orphan or not (status.is_active or status.state == "done"):
+            tasks.append(task)
+    return tasks
+
+
+def table(statuses: dict[Task, Status]) -> str:
+    rows = [("TASK", "STATE", "JOB", "")]
+    for task, status in statuses.items():
+        job_id = status.submission.job_id if status.submission else ""
+        rows.append((task.name, status.state, job_id, status.detail))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    counts = Counter(status.state for status in statuses.values())
+    return "\n".join([*lines, ", ".join(f"{n} {state}" for state, n in counts.items())])
+
+
+def outdated(statuses: dict[Task, Status]) -> list[str]:
+    """A line for each task that will not see a change to the sweep's options."""
+    lines = []
+    for task, status in statuses.items():
+        if status.submission and (status.is_active or status.state == "done"):
+            then, now = status.submission.options, task.options
+            changed = [name for name in then | now if then.get(name) != now.get(name)]
+            if changed and "output_dir" not in changed:
+                lines.append(f"{task.name} was submitted with another {', '.join(changed)}.")
+    return lines
+
+
+def _why_idle(
+    task: Task, submission: Submission | None, ledger: Ledger, earlier: dict[Task, Status]
+) -> tuple[str, str]:
+    if task.parent and earlier[task.parent].state in ("failed", "stopped", "blocked"):
+        return "blocked", f"needs {task.parent.name}"
+    if submission is None:
+        return "missing", ""
+    if not Path(submission.log).exists():
+        return "missing", "left the queue without starting"
+    attempt = ledger.attempt(task)
+    if attempt is None or attempt.outcome == "started":
+        return "failed", "killed, or its output was removed"
+    return "failed" if attempt.outcome == "failed" else "stopped", attempt.detail
+
+
+def _score(task: Task) -> str:
+    results = read_json(task.product, dict[str, Any]) if task.stage == "evaluate" else {}
+    return "" if results.get("accuracy") is None else f"accuracy {results['accuracy']:.2f}"

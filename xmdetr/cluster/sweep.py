@@ -1,0 +1,173 @@
+"""Reading a sweep file. Every mistake is reported with its place in the file."""
+
+import difflib
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, NoReturn, get_args, get_type_hints
+
+import msgspec
+
+from mdetr.errors import UserError
+from xmdetr import options
+from xmdetr.cluster.resources import Positive, Resources
+from xmdetr.files import read_json
+
+ALL = "all"
+STAGES: dict[str, type] = {
+    "train": options.TrainOptions,
+    "contrastive": options.ContrastiveOptions,
+    "finetune": options.FinetuneOptions,
+    "evaluate": options.EvaluateOptions,
+}
+_SET_BY = {"lang": "languages", "seed": "seeds", "output_dir": "output_dir", "n_shot": "shots"}
+_PLACEHOLDERS = ("{data}", "{lang}", "{seed}")
+_SPECIAL_IN_LOG_PATHS = re.compile(r"""[%\\'"\x00-\x1f]""")  # to SLURM or submitit
+
+ByStage = dict[str, dict[str, Any]]
+
+
+class _Layout(msgspec.Struct):
+    languages: list[str]
+    about: str = ""
+    output_dir: str | None = None
+    data: str | None = None
+    shots: list[Positive] = []
+    seeds: list[Annotated[int, msgspec.Meta(ge=0)]] = msgspec.field(default_factory=lambda: [42])
+    stages: list[str] = msgspec.field(default_factory=lambda: list(STAGES))
+    options: ByStage = {}
+    language_options: dict[str, ByStage] = {}
+    resources: ByStage = {}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    path: Path
+    output_dir: Path
+    data: str
+    languages: list[str]
+    shots: list[int]
+    seeds: list[int]
+    stages: list[str]
+    options: dict[tuple[str, str], dict[str, Any]]  # by stage and language
+    resources: dict[str, Resources]  # by stage
+
+
+def read_sweep(path: Path, output_dir: Path | None = None, data: Path | None = None) -> Sweep:
+    try:
+        content = _stripped(read_json(path, dict[str, Any]))
+    except RecursionError:
+        raise UserError(f"{path} is nested too deeply for a sweep. See docs/clusters.md.") from None
+    try:
+        layout = _checked_layout(content)
+        chosen = {
+            (stage, lang): _options(layout, stage, lang)
+            for stage in STAGES
+            for lang in layout.languages
+        }
+        resources = {stage: _resources(layout, stage) for stage in STAGES}
+        folder = (output_dir or Path(layout.output_dir or f"runs/{path.stem}")).expanduser()
+        if odd := _SPECIAL_IN_LOG_PATHS.search(str(folder.absolute())):
+            _fail("output_dir", f"its path holds {odd[0]!r}. Choose another folder.")
+    except UserError as error:
+        raise UserError(f"{path}, {error}") from None
+    lists = (layout.languages, layout.shots, layout.seeds, layout.stages)
+    inputs = str(Path(data or layout.data or "data").expanduser())
+    return Sweep(path, folder.absolute(), inputs, *lists, chosen, resources)
+
+
+def _checked_layout(content: dict[str, Any]) -> _Layout:
+    _require_known(content, _Layout.__struct_fields__, "top level")
+    layout = _convert(content, _Layout, "top level")
+    for key in ("languages", "seeds", "stages", "shots"):
+        values = getattr(layout, key)
+        if not values and (key != "shots" or "finetune" in layout.stages):
+            remedy = ", or leave finetune out of stages" * (key == "shots")
+            _fail(key, f"the list is empty. Give at least one{remedy}.")
+        if repeated := [value for value in values if values.count(value) > 1]:
+            _fail(key, f"{repeated[0]!r} is there twice. Keep one.")
+    for lang in layout.languages:
+        if lang == ALL or not re.fullmatch(r"[A-Za-z][\w-]*", lang):
+            _fail("languages", f"{lang!r} is not a language code. Use one like de or pt-BR.")
+    _require_known(layout.stages, STAGES, "stages")
+    _require_known(layout.resources, [ALL, *STAGES], "resources")
+    _require_known(layout.language_options, layout.languages, "language_options")
+    return layout
+
+
+def _options(layout: _Layout, stage: str, lang: str) -> dict[str, Any]:
+    """The more particular setting wins. Those under `all` go to the stages that have them."""
+    merged: dict[str, Any] = {}
+    own = layout.language_options.get(lang, {})
+    for section, groups in (("options", layout.options), (f"language_options.{lang}", own)):
+        _require_known(groups, [ALL, *STAGES], section)
+        for group in (ALL, stage):
+            place = f"{section}.{group}"
+            known = [name for one in STAGES if group in (ALL, one) for name in _types(one)]
+            for key, value in groups.get(group, {}).items():
+                name = key.replace("-", "_")
+                _require_known([name], known, place)
+                if name in _SET_BY and (name, group) != ("n_shot", "train"):
+                    _fail(place, f"the sweep sets {name} itself. Use {_SET_BY[name]!r} at the top.")
+                if name == "load" and group not in (ALL, min(layout.stages, key=[*STAGES].index)):
+                    _fail(place, "only the first stage takes load. Remove it, or change stages.")
+                if name in _types(stage):
+                    merged[name] = _option_value(value, _types(stage)[name], f"{place}.{name}")
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def _option_value(value: Any, kind: Any, place: str) -> Any:
+    if value is None:
+        return None
+    if ... in get_args(kind) and not isinstance(value, list):
+        value = [value]
+    for text in value if isinstance(value, list) else [value]:
+        if isinstance(text, str):
+            if not re.fullmatch(r"[^-\x00][^\x00]*", text):
+                _fail(place, f"{text!r} is empty or looks like a flag. Use null, or ./ before it.")
+            _require_known(re.findall(r"\{\w*\}", text), _PLACEHOLDERS, place)
+    return msgspec.to_builtins(_convert(value, kind, place), enc_hook=str)
+
+
+def _resources(layout: _Layout, stage: str) -> Resources:
+    merged: dict[str, Any] = {}
+    for group in (ALL, stage):
+        given = layout.resources.get(group, {})
+        _require_known(given, Resources.__struct_fields__, f"resources.{group}")
+        merged |= given
+    return _convert(merged, Resources, f"resources of {stage}")
+
+
+@cache
+def _types(stage: str) -> dict[str, Any]:
+    return get_type_hints(STAGES[stage])
+
+
+def _stripped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key.strip(): _stripped(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_stripped(inner) for inner in value]
+    return value.strip() if isinstance(value, str) else value
+
+
+def _convert(value: Any, kind: Any, place: str) -> Any:
+    try:
+        return msgspec.convert(value, kind, strict=False, dec_hook=lambda kind, text: kind(text))
+    except msgspec.ValidationError as error:
+        _fail(place, f"{error}. See docs/clusters.md for the layout.")
+
+
+def _require_known(names: Collection[str], known: Collection[str], place: str) -> None:
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name.lower(), known, n=1)
+            listed = f"Use one of {', '.join(known)}." if len(known) < 15 else "Remove it."
+            remedy = f"Did you mean {close[0]!r}?" if close else listed
+            _fail(place, f"{name!r} is unknown. {remedy}")
+
+
+def _fail(place: str, problem: str) -> NoReturn:
+    raise UserError(f"{place}: {problem}") from None

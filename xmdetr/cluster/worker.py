@@ -1,0 +1,141 @@
+"""What a job runs on each node: the ranks of one command, and the decision to requeue.
+
+submitit requeues from inside its signal handler, on the first node, at once. So the worker keeps
+the signal to itself until the ranks have saved and left, and only then passes it on.
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn
+
+import submitit
+
+from xmdetr.cluster.ledger import Attempt, Ledger
+from xmdetr.cluster.plan import Task
+from xmdetr.cluster.signals import noted_signals
+from xmdetr.cluster.squeue import queued_jobs
+from xmdetr.engine.signals import STOP_SIGNALS, STOPPED_EARLY
+
+MAX_FRUITLESS = 3
+UNLIMITED_TIMEOUTS = sys.maxsize
+
+_STOPPED = {STOPPED_EARLY, *(-number for number in STOP_SIGNALS)}  # a rank's exit statuses
+_SAVING_SHARE = 0.8  # of the warning; the rest is for requeueing
+_LAST_WORDS_SECONDS = 10
+_EARLIEST_WARNING_SECONDS = 60  # SLURM may warn this much sooner than asked
+
+
+@dataclass
+class Worker(submitit.helpers.Checkpointable):
+    task: Task
+    ledger: Ledger
+    environment: dict[str, str] = field(default_factory=dict)
+    program: tuple[str, ...] = (sys.executable, "-m", "xmdetr")
+
+    def __call__(self) -> NoReturn:
+        task, ledger, job = self.task, self.ledger, submitit.JobEnvironment()
+        warning = signal.Signals[f"SIG{job.USR_SIG}"]
+        lock = ledger.running_here(task) if job.cluster == "local" else nullcontext()
+        with noted_signals() as signals, lock as descriptor:
+            fruitless = (ledger.attempt(task) or Attempt("started")).fruitless
+            if job.node == 0:
+                ledger.record(task, Attempt("started", fruitless=fruitless))
+            saved, started = self._checkpoints(), time.monotonic()
+            statuses = self._wait(self._start_ranks(job, descriptor), signals)
+            if not (signals or _STOPPED.intersection(statuses)):
+                if any(statuses):
+                    self._fail(job, f"exit status {next(filter(None, statuses))}")
+                sys.exit(0)
+            # An error from another node would have SLURM kill the first while it saves.
+            if job.node or task.product.exists():
+                sys.exit(0)
+            if (attempt := ledger.attempt(task)) and attempt.outcome == "failed":
+                sys.exit(1)
+            if self._checkpoints() != saved:
+                fruitless = 0
+            elif warning in signals and time.monotonic() - started >= self._shortest_slot():
+                fruitless += 1
+            if fruitless >= MAX_FRUITLESS:
+                self._fail(job, f"{fruitless} time limits passed with nothing saved: raise time")
+            if self._is_cancelled(job, [number for number in signals if number != warning]):
+                ledger.record(task, Attempt("stopped", fruitless=fruitless))
+                sys.exit(STOPPED_EARLY)
+            ledger.record(task, Attempt("requeued", fruitless=fruitless))
+        signal.raise_signal(warning)
+        raise AssertionError("submitit's handler requeues and exits")
+
+    def _start_ranks(
+        self, job: submitit.JobEnvironment, lock: int | None
+    ) -> list[subprocess.Popen]:
+        per_node = self.task.resources.ranks_per_node
+        cpus = int(os.environ.get("SLURM_CPUS_PER_TASK") or os.cpu_count() or 1)
+        threads = {"OMP_NUM_THREADS": str(max(1, cpus // per_node))}
+        is_alone = job.cluster == "local" and per_node == 1
+        shared = {**({} if is_alone else threads), **os.environ, **self.environment}
+        shared |= {"WORLD_SIZE": str(job.num_nodes * per_node), **_meeting_place(job)}
+        return [
+            subprocess.Popen(
+                [*self.program, *self.task.arguments],
+                env=shared | {"RANK": str(job.node * per_node + rank), "LOCAL_RANK": str(rank)},
+                pass_fds=[] if lock is None else [lock],
+            )
+            for rank in range(per_node)
+        ]
+
+    def _wait(self, ranks: list[subprocess.Popen], signals: list[int]) -> list[int]:
+        """The exit statuses of the ranks that ended by themselves. Any others are killed."""
+        deadline = float("inf")
+        while None in (statuses := [rank.poll() for rank in ranks]) and time.monotonic() < deadline:
+            if deadline == float("inf"):
+                if signals or _STOPPED.intersection(statuses):
+                    cause = signal.Signals(signals[0]).name if signals else "a rank's request"
+                    print(f"Stopping the ranks on {cause}.", flush=True)
+                    for rank in ranks:
+                        rank.terminate()
+                    saving = _SAVING_SHARE * self.task.resources.warning_seconds
+                    deadline = time.monotonic() + saving
+                elif any(statuses):
+                    deadline = time.monotonic() + _LAST_WORDS_SECONDS
+            time.sleep(0.05)
+        for rank in ranks:
+            rank.kill()
+            rank.wait()
+        return [status for status in statuses if status is not None]
+
+    def _is_cancelled(self, job: submitit.JobEnvironment, terminations: list[int]) -> bool:
+        """Only in a pre-emption's grace time does a job get SIGTERM and still count as running.
+
+        Requeueing at any other SIGTERM would undo scancel. SLURM's own requeues need no help.
+        """
+        if not terminations or job.cluster == "local":
+            return bool(terminations)
+        return queued_jobs(self.ledger.job_name).get(job.job_id, ("",))[0] != "RUNNING"
+
+    def _checkpoints(self) -> set[Path]:
+        return set(self.task.folder.glob("checkpoints/step-*"))
+
+    def _shortest_slot(self) -> int:
+        resources = self.task.resources
+        return resources.minutes * 60 - resources.warning_seconds - _EARLIEST_WARNING_SECONDS
+
+    def _fail(self, job: submitit.JobEnvironment, reason: str) -> NoReturn:
+        earlier = self.ledger.attempt(self.task)
+        if not (earlier and earlier.outcome == "failed"):  # the first node to fail has the cause
+            self.ledger.record(self.task, Attempt("failed", f"{reason}; log: {job.paths.stdout}"))
+        sys.exit(f"error: {self.task.name} failed: {reason}.")
+
+
+def _meeting_place(job: submitit.JobEnvironment) -> dict[str, str]:
+    if job.num_nodes > 1:
+        # Every node can work this out, and it is below the ports that the kernel hands out.
+        port = 20_000 + int(job.raw_job_id) % 10_000
+        return {"MASTER_ADDR": job.hostnames[0], "MASTER_PORT": str(port)}
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
