@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import xxhash
 from safetensors import SafetensorError, safe_open
 
 from mdetr.errors import UserError
@@ -29,6 +30,7 @@ class Checkpoint:
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._damaged: set[Path] = set()
 
     def paths(self) -> list[Path]:
         return sorted(self._folder.glob("step-*.safetensors"))
@@ -39,24 +41,30 @@ class Checkpoints:
             "format_version": str(FORMAT_VERSION),
             "step": str(checkpoint.step),
             "notes": json.dumps(checkpoint.notes),
-            "hash": weights_hash(tensors),
         }
+        metadata["hash"] = _hash(tensors, metadata)
         path = self._folder / f"step-{checkpoint.step:09}.safetensors"
         with written_whole(path) as scratch:
             safetensors.torch.save_file(tensors, scratch, metadata)
-        # Any later one was found damaged on resuming, and must not crowd out a whole one.
-        kept = [other for other in self.paths() if other <= path][-_KEPT:]
-        for other in set(self.paths()) - set(kept):
-            other.unlink()
+        self._damaged.discard(path)
+        whole = [other for other in self.paths() if other not in self._damaged]
+        for other in set(self.paths()) - set(whole[-_KEPT:]):
+            other.unlink(missing_ok=True)
 
     def newest(self) -> Checkpoint | None:
         for path in reversed(self.paths()):
             if checkpoint := _read(path):
                 return checkpoint
+            self._damaged.add(path)
             log.warning("%s is damaged. Falling back to the checkpoint before it.", path)
         if self.paths():
             raise UserError(f"No checkpoint in {self._folder} is whole. Delete it to start afresh.")
         return None
+
+
+def _hash(tensors: Weights, metadata: dict[str, str]) -> str:
+    content = f"{weights_hash(tensors)}/{metadata['step']}/{metadata['notes']}"
+    return xxhash.xxh3_128_hexdigest(content.encode())
 
 
 def _read(path: Path) -> Checkpoint | None:
@@ -66,6 +74,6 @@ def _read(path: Path) -> Checkpoint | None:
         check_format_version(int(metadata["format_version"]), FORMAT_VERSION, path)
         tensors = safetensors.torch.load_file(path)
         checkpoint = Checkpoint(int(metadata["step"]), tensors, json.loads(metadata["notes"]))
-        return checkpoint if weights_hash(tensors) == metadata["hash"] else None
+        return checkpoint if _hash(tensors, metadata) == metadata["hash"] else None
     except (SafetensorError, KeyError, ValueError):
         return None

@@ -1,7 +1,10 @@
 """Building batches ahead in worker processes, and moving them to the device."""
 
-import signal
-from collections.abc import Callable, Generator, Iterable
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -11,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from mdetr.errors import UserError
 from xmdetr.engine.ranks import Ranks
-from xmdetr.engine.signals import STOP_SIGNALS
+from xmdetr.engine.signals import Stopped, stop_signals_held_back
 
 Plan = TypeVar("Plan")
 Built = TypeVar("Built")
@@ -20,22 +23,58 @@ Built = TypeVar("Built")
 def load(
     plans: Iterable[Plan], build: Callable[[Plan], Built], ranks: Ranks
 ) -> Generator[Built, None, None]:
-    """`build(plan)` for each plan, in order. Plans are made here, and should be cheap."""
+    """`build(plan)` for each plan, in order. Plans are made here, and should be cheap.
+
+    In a training job all ranks must load together, though not equally much. Before each item
+    they ask each other whether one was told to stop, and then all raise `Stopped`.
+    """
     device = ranks.hardware.device
+    with _parcels(plans, build, ranks) as parcels:
+        for parcel in parcels:
+            if isinstance(parcel.content, Exception):
+                raise parcel.content
+            _go_on(ranks, has_work=True)
+            yield map_tensors(parcel.content, lambda tensor: tensor.to(device, non_blocking=True))
+    while _go_on(ranks, has_work=False):
+        pass
+
+
+def _go_on(ranks: Ranks, has_work: bool) -> bool:
+    """Whether any rank has work left."""
+    if not ranks.stop.watched:
+        return has_work
+    told_to_stop, working = ranks.sum_(torch.tensor([ranks.stop.pending, has_work]).int()).tolist()
+    if told_to_stop and working:
+        raise Stopped
+    return bool(working)
+
+
+@contextmanager
+def _parcels(
+    plans: Iterable[Plan], build: Callable[[Plan], Built], ranks: Ranks
+) -> Iterator[Iterator["_Parcel"]]:
     loader = DataLoader(
         _Builder(build),
         batch_size=None,
         sampler=plans,
         num_workers=ranks.num_workers,
+        multiprocessing_context="fork" if ranks.num_workers else None,
         collate_fn=_Parcel,
-        pin_memory=device.type == "cuda",
-        worker_init_fn=_leave_signals_to_the_trainer,
+        pin_memory=ranks.hardware.device.type == "cuda",
+        worker_init_fn=_end_with_parent,
         generator=torch.Generator(),  # or starting a loader would draw from the model's
     )
-    for parcel in loader:
-        if isinstance(parcel.content, Exception):
-            raise parcel.content
-        yield map_tensors(parcel.content, lambda tensor: tensor.to(device, non_blocking=True))
+    # A signal to the whole job reaches the workers too, and must leave them running.
+    with stop_signals_held_back():
+        parcels: Any = iter(loader)
+    try:
+        yield parcels
+    finally:
+        if ranks.num_workers:
+            # Left to Python's exit, they would get a SIGTERM and be waited for without end.
+            parcels._shutdown_workers()
+            for worker in parcels._workers:
+                worker.kill()
 
 
 def map_tensors(value: Any, change: Callable[[Tensor], Tensor]) -> Any:
@@ -70,6 +109,13 @@ class _Parcel:
         return map_tensors(self, Tensor.pin_memory)
 
 
-def _leave_signals_to_the_trainer(_worker: int) -> None:
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+def _end_with_parent(_worker: int) -> None:
+    """An orphan would keep a dead rank's sockets open, and so keep the other ranks waiting."""
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -2,15 +2,16 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from torch.utils.tensorboard import SummaryWriter
-
+from xmdetr.engine.board import Board
 from xmdetr.files import unwritable
 
-_METRICS, _VALIDATION = "metrics.jsonl", "validation.jsonl"
+_METRICS, _VALIDATION, _BOARD = "metrics.jsonl", "validation.jsonl", "tensorboard"
 
 
 class Metrics:
@@ -21,9 +22,10 @@ class Metrics:
         self._folder = folder
         self._pending: dict[str, list[dict[str, float]]] = state["pending"] if state else {}
         for name in (_METRICS, _VALIDATION):
-            with (folder / name).open("ab") as file:
+            with _writing(folder / name), (folder / name).open("ab") as file:
                 file.truncate(min(file.tell(), state["sizes"][name] if state else 0))
-        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=step + 1)
+        with _writing(folder / _BOARD):
+            self._board = Board(folder / _BOARD, step + 1 if state else 0)
 
     def add(self, stream: str, row: dict[str, float]) -> None:
         """`row` has step, lr, samples and seconds, and any values to average."""
@@ -46,21 +48,21 @@ class Metrics:
     def state_dict(self) -> dict[str, Any]:
         sizes = {}
         for name in (_METRICS, _VALIDATION):
-            with (self._folder / name).open("ab") as file:
+            with _writing(self._folder / name), (self._folder / name).open("ab") as file:
                 os.fsync(file.fileno())
                 sizes[name] = file.tell()
-        self._board.flush()
         return {"pending": self._pending, "sizes": sizes}
 
-    def close(self) -> None:
-        self._board.close()
-
     def _write(self, name: str, step: int, stream: str, values: dict[str, float]) -> None:
-        path = self._folder / name
-        try:
-            with path.open("a", encoding="utf-8") as file:
-                file.write(json.dumps({"step": step, "stream": stream, **values}) + "\n")
-        except OSError as error:
-            raise unwritable(path, error) from None
-        for key, value in values.items():
-            self._board.add_scalar(f"{stream}/{key}", value, step)
+        with _writing(self._folder / name), (self._folder / name).open("a") as file:
+            file.write(json.dumps({"step": step, "stream": stream, **values}) + "\n")
+        with _writing(self._folder / _BOARD):
+            self._board.add(step, {f"{stream}/{key}": value for key, value in values.items()})
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise unwritable(path, error) from None

@@ -81,6 +81,10 @@ class Optimizer:
             state |= {f"{kind}/{name}": value for kind, value in moments.items()}
         return state
 
+    def fits(self, state: Weights) -> bool:
+        stored = {key: value.shape for key, value in state.items() if key.startswith("weights/")}
+        return stored == {f"weights/{name}": p.shape for name, p in self.parameters.items()}
+
     @torch.no_grad()
     def load_state_dict(self, state: Weights) -> None:
         for name, parameter in self.parameters.items():

@@ -2,9 +2,10 @@
 
 import logging
 import os
+import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -14,7 +15,10 @@ from torch import distributed as dist
 
 from mdetr.errors import UserError
 from xmdetr.engine.hardware import Hardware, choose_hardware
+from xmdetr.engine.signals import Stopped, StopRequests
 from xmdetr.options import CommonOptions
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -27,6 +31,7 @@ class Ranks:
     rank: int = 0
     size: int = 1
     num_workers: int = 0  # loader processes for each rank and stream
+    stop: StopRequests = field(default_factory=StopRequests, compare=False)
 
     @property
     def is_first(self) -> bool:
@@ -49,14 +54,14 @@ class Ranks:
 
     def on_first(self, work: Callable[[], T]) -> T:
         """Run on rank 0 alone. Every rank gets its result, or stops with its error."""
-        outcome: T | UserError | None = None
+        outcome: T | UserError | OSError | None = None
         if self.is_first:
             try:
                 outcome = work()
-            except UserError as error:
+            except (UserError, OSError) as error:
                 outcome = error
         shared: Any = self.gather(outcome)[0]
-        if isinstance(shared, UserError):
+        if isinstance(shared, UserError | OSError):
             raise shared
         return shared
 
@@ -91,25 +96,76 @@ def joined_ranks(options: CommonOptions) -> Iterator[Ranks]:
     if on_gpu:
         torch.cuda.set_device(hardware.device)
     torch.manual_seed(options.seed)
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Ranks(hardware, num_workers=workers)
-        return
-    backend = "cpu:gloo,cuda:nccl" if on_gpu else "gloo"
-    dist.init_process_group(backend, timeout=timedelta(seconds=options.rank_timeout))
-    if dist.get_rank():
+    size, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
+    ranks = Ranks(hardware, rank if size > 1 else 0, size, workers)
+    _stop_if_torchrun_has_ended()
+    if not ranks.is_first:
         logging.getLogger("xmdetr").setLevel(logging.WARNING)
+    if size > 1:
+        _join("cpu:gloo,cuda:nccl" if on_gpu else "gloo", options.rank_timeout)
     try:
-        yield Ranks(hardware, dist.get_rank(), dist.get_world_size(), workers)
+        with _explaining_lack_of_memory():
+            yield ranks
     finally:
-        dist.destroy_process_group()
+        if size > 1:
+            dist.destroy_process_group()
+
+
+def _stop_if_torchrun_has_ended() -> None:
+    """Its ranks outlive it. They would wait at its port, and there join the next job's."""
+    if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True":
+        try:
+            with socket.create_connection(
+                (os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))
+            ):
+                pass
+        except ConnectionRefusedError:
+            log.warning("Stopped, because torchrun has ended.")
+            raise Stopped from None
+        except OSError:  # joining explains these
+            pass
+
+
+def _join(backend: str, timeout: int) -> None:
+    try:
+        dist.init_process_group(backend, timeout=timedelta(seconds=timeout))
+    except (RuntimeError, ValueError) as error:
+        address = f"{os.environ.get('MASTER_ADDR')}:{os.environ.get('MASTER_PORT')}"
+        raise UserError(
+            f"The ranks did not all meet at {address} within --rank_timeout. Check that each one "
+            f"started and can reach that address. ({_first_line(error)})"
+        ) from None
 
 
 @contextmanager
 def _explaining_lost_ranks() -> Iterator[None]:
     try:
-        yield
+        with _explaining_lack_of_memory():
+            yield
     except RuntimeError as error:
         raise UserError(
             "Another rank stopped, or was silent for longer than --rank_timeout. Look for its "
-            f"message, then run the command again. ({str(error).splitlines()[0][:200]})"
+            f"message, then run the command again. ({_first_line(error)})"
         ) from None
+
+
+@contextmanager
+def _explaining_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise UserError(
+            f"The device ran out of memory. Lower --batch_size. ({_first_line(error)})"
+        ) from None
+    except RuntimeError as error:
+        # PyTorch raises this from a signal handler, so it can come from any line.
+        if not str(error).startswith("DataLoader worker"):
+            raise
+        raise UserError(
+            "A loader process died, most often for lack of memory or of room in /dev/shm. Run the "
+            f"command again with a lower --num_workers. ({_first_line(error)})"
+        ) from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0].strip()[:200]

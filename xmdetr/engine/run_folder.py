@@ -1,20 +1,23 @@
 """A run's folder: one job at a time, and always the same run."""
 
 import json
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from mdetr.errors import UserError
 from xmdetr.engine.checkpoints import Checkpoints
+from xmdetr.engine.folder_lock import lock_folder
 from xmdetr.engine.ranks import Ranks
+from xmdetr.engine.signals import Stopped
 from xmdetr.files import PARTIAL_SUFFIX, check_format_version, read_json, remove, write_json
 from xmdetr.options import TrainingOptions
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 # These change how a run is carried out, and not what it learns.
@@ -84,22 +87,19 @@ class RunFolder:
 def claimed_run_folder(
     path: Path, command: str, options: TrainingOptions, ranks: Ranks
 ) -> Iterator[RunFolder]:
-    lock = FileLock(path / ".lock")
+    """Until the block ends, no other job gets the folder, and a signal stops this one cleanly."""
+    # A lone rank that is still starting has nothing to save, and nobody to agree with.
+    with ranks.stop.watching(at_once=ranks.size == 1), ExitStack() as stack:
 
-    def claim() -> None:
-        path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise UserError(
-                f"Another job is writing {path}. Choose another --output_dir."
-            ) from None
-        for folder in (path, path / "checkpoints"):
-            for left_by_a_kill in folder.glob(f".*{PARTIAL_SUFFIX}"):
+        def claim() -> None:
+            path.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(lock_folder(path))
+            for left_by_a_kill in (*path.glob(f".*{PARTIAL_SUFFIX}"), *path.glob("checkpoints/.*")):
                 remove(left_by_a_kill)
 
-    ranks.on_first(claim)
-    try:
-        yield RunFolder(path, command, options, ranks)
-    finally:
-        lock.release()
+        try:
+            ranks.on_first(claim)
+            yield RunFolder(path, command, options, ranks)
+        except Stopped:
+            log.info("Stopped. Run the same command again to resume.")
+            raise

@@ -20,13 +20,11 @@ from xmdetr.engine.optimizer import Optimizer
 from xmdetr.engine.progress import progress_bar
 from xmdetr.engine.ranks import Ranks
 from xmdetr.engine.run_folder import RunFolder
-from xmdetr.engine.signals import noting_stop_signals
+from xmdetr.engine.signals import Stopped
 from xmdetr.engine.stream import Batch, Stream, take_turns
 from xmdetr.options import TrainingOptions
 
 log = logging.getLogger(__name__)
-
-STOPPED_EARLY = 75  # the exit status; sysexits.h's "try again"
 
 
 @dataclass(frozen=True)
@@ -58,51 +56,56 @@ class Trainer:
         self._optimizer, self._streams, self._validation = optimizer, streams, validation
         self._options, self._run, self._ranks = options, run, ranks
         self._turns = take_turns(streams, num_steps)
-        self._step = 0
+        self._step = self._saved_step = 0
+        self._validated_step: int | None = None
         self._best: Best | None = None
         self._metrics: Metrics | None = None
 
     def fit(self) -> Best:
         """Train to the last step, from the newest checkpoint, and return the best weights."""
-        num_steps, validation = len(self._turns), self._validation
+        self._ranks.stop.defer()
+        self._resume()
+        try:
+            self._train()
+        except Stopped:  # raised between two batches, of training or of validation
+            self._save()
+            if self._step:
+                log.info("Saved at step %d.", self._step)
+            raise
+        return self._best or Best(self._step, {}, self._copy_weights())
+
+    def _train(self) -> None:
+        num_steps = len(self._turns)
         with ExitStack() as stack:
-            signals = stack.enter_context(noting_stop_signals())
-            self._resume(stack)
             loaders = [
                 stack.enter_context(closing(self._load(i))) for i in range(len(self._streams))
             ]
             advance = stack.enter_context(
                 progress_bar("Training", num_steps, self._ranks.is_first, self._step)
             )
-            if validation and validation.at_start and self._best is None:
-                self._validate(validation)
+            self._validate_if_due()
             while self._step < num_steps:
-                if self._ranks.sum_(torch.tensor(len(signals))):
-                    self._save()
-                    log.info("Stopped and saved at step %d. Run again to resume.", self._step)
-                    raise SystemExit(STOPPED_EARLY)
                 turn = self._turns[self._step]
                 advance(1, self._take_step(self._streams[turn], loaders[turn]))
                 is_last = self._step == num_steps
                 if self._metrics and (is_last or self._is_due(self._options.log_every)):
                     self._metrics.flush()
-                if validation and (is_last or self._is_due(validation.every)):
-                    self._validate(validation)
+                self._validate_if_due()
                 if self._is_due(self._options.checkpoint_every):
                     self._save()
-        return self._best or Best(self._step, {}, self._copy_weights())
 
     def _take_step(self, stream: Stream, loader: Iterator[Sequence[Batch]]) -> str:
         started = time.perf_counter()
+        batches = next(loader)
         # Dropout then depends on the step alone, and a checkpoint needs no random state.
         key = f"{self._options.seed}/{self._step}/{self._ranks.rank}"
         torch.manual_seed(xxhash.xxh32_intdigest(key.encode()))
-        outcome = self._optimizer.compute_gradients(stream.objective, next(loader))
+        outcome = self._optimizer.compute_gradients(stream.objective, batches)
         if not all(map(math.isfinite, outcome.values.values())):
             raise UserError(
                 f"Step {self._step + 1}, stream {stream.name}: the loss or its gradient is not "
-                "finite. The step was not applied and the checkpoints are whole. Try a lower --lr "
-                "or --precision fp32."
+                "finite. The step was not applied and the checkpoints are whole. If it happens "
+                "again, try a lower --lr or --precision fp32, in another --output_dir."
             )
         factor = rate_factor(self._step, len(self._turns), self._options)
         self._optimizer.step(factor)
@@ -113,8 +116,15 @@ class Trainer:
             self._metrics.add(stream.name, row)
         return f"{stream.name} loss {outcome.values['loss']:.3f}"
 
-    def _validate(self, validation: Validation) -> None:
+    def _validate_if_due(self) -> None:
+        validation, step = self._validation, self._step
+        if validation is None or self._validated_step == step:
+            return
+        is_last = step == len(self._turns)
+        if not (is_last or self._is_due(validation.every) if step else validation.at_start):
+            return
         scores = validation.run()
+        self._validated_step = step
         shown = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
         log.info("Validation at step %d: %s", self._step, shown)
         if self._metrics:
@@ -139,18 +149,27 @@ class Trainer:
     def _save(self) -> None:
         def write() -> None:
             assert self._metrics is not None
-            tensors, notes = self._optimizer.state_dict(), {"metrics": self._metrics.state_dict()}
+            tensors = self._optimizer.state_dict()
+            notes = {"metrics": self._metrics.state_dict(), "validated": self._validated_step}
             if best := self._best:
                 tensors |= {f"best/{name}": value for name, value in best.weights.items()}
                 notes["best"] = {"step": best.step, "scores": best.scores}
             self._run.checkpoints.save(Checkpoint(self._step, tensors, notes))
 
-        self._ranks.on_first(write)
+        if self._step > self._saved_step:
+            self._ranks.on_first(write)
+            self._saved_step = self._step
 
-    def _resume(self, stack: ExitStack) -> None:
+    def _resume(self) -> None:
         checkpoint = self._run.checkpoints.newest()
         if checkpoint:
-            self._step = checkpoint.step
+            self._step = self._saved_step = checkpoint.step
+            self._validated_step = checkpoint.notes["validated"]
+            if not self._optimizer.fits(checkpoint.tensors):
+                raise UserError(
+                    f"The checkpoints in {self._run.path} hold other weights than this run trains. "
+                    "Resume with the versions in its config.json, or choose another --output_dir."
+                )
             self._optimizer.load_state_dict(checkpoint.tensors)
             if best := checkpoint.notes.get("best"):
                 names = self._optimizer.parameters
@@ -163,7 +182,7 @@ class Trainer:
             )
         if self._ranks.is_first:
             state = checkpoint.notes["metrics"] if checkpoint else None
-            self._metrics = stack.enter_context(closing(Metrics(self._run.path, self._step, state)))
+            self._metrics = Metrics(self._run.path, self._step, state)
 
 
 def rate_factor(steps_done: int, num_steps: int, options: TrainingOptions) -> float:
