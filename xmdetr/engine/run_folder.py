@@ -26,6 +26,8 @@ _MAY_CHANGE = {
     *("num_workers", "preprocessing_num_workers", "distributed", "rank_timeout"),
     *("log_every", "checkpoint_every"),
 }
+# The last is safetensors' own scratch file.
+_LEFT_BY_A_KILL = (f".*{PARTIAL_SUFFIX}", f"checkpoints/.*{PARTIAL_SUFFIX}", "checkpoints/.tmp*")
 _LIBRARIES = ("xmdetr", "torch", "torchvision", "timm", "transformers", "adapters", "datasets")
 
 
@@ -94,8 +96,9 @@ def claimed_run_folder(
         def claim() -> None:
             path.mkdir(parents=True, exist_ok=True)
             stack.enter_context(lock_folder(path))
-            for left_by_a_kill in (*path.glob(f".*{PARTIAL_SUFFIX}"), *path.glob("checkpoints/.*")):
-                remove(left_by_a_kill)
+            for pattern in _LEFT_BY_A_KILL:
+                for remains in path.glob(pattern):
+                    remove(remains)
 
         try:
             ranks.on_first(claim)
