@@ -27,7 +27,9 @@ def decode_picture(content: bytes, name: str) -> Image.Image:
         return as_displayed(picture)
     except Image.DecompressionBombError:
         raise UserError(f"{name} has over {MAX_PIXELS:,} pixels. Scale it down.") from None
-    except (OSError, SyntaxError, ValueError):
+    except MemoryError:
+        raise
+    except Exception:  # Pillow's parsers fail in many ways, IndexError among them
         raise UserError(f"{name} is damaged or not a picture. Replace it.") from None
 
 

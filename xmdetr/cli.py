@@ -3,7 +3,10 @@
 import difflib
 import importlib
 import logging
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -31,13 +34,15 @@ def main(arguments: list[str] | None = None) -> None:
     command, *flags = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command not in COMMANDS:
         lines = [f"  {name:12} {kind.__doc__}" for name, kind in COMMANDS.items()]
-        print("usage: xmdetr COMMAND [--help]\n", *lines, sep="\n")
+        with _reader_may_leave():
+            print("usage: xmdetr COMMAND [--help]\n", *lines, sep="\n")
         sys.exit(0 if command in ("-h", "--help") else f"error: there is no command {command!r}.")
     log = logging.getLogger("xmdetr")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     try:
-        chosen = parse(command, flags)
+        with _reader_may_leave():
+            chosen = parse(command, flags)
         getattr(importlib.import_module(f"xmdetr.recipes.{command}"), command)(chosen)
     except UserError as error:
         sys.exit(f"error: {error}")
@@ -47,6 +52,19 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(f"error: {error.filename}: {error.strerror}. Check the path and its rights.")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+@contextmanager
+def _reader_may_leave() -> Iterator[None]:
+    """For help, which people pipe to `head`. A pipe that breaks during a run is still an error."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        sys.exit(0)
 
 
 def parse(command: str, flags: list[str]) -> Any:
@@ -73,17 +91,19 @@ def _config_as_flags(path: Path, kind: type[options.CommonOptions]) -> list[str]
     defaults = {option.name: option.default for option in fields(kind)}
     flags = []
     for key, value in read_json(path, dict[str, Any]).items():
-        name = key.strip().replace("-", "_")
+        name = key.strip().lower().removeprefix("--").replace("-", "_")
         if name not in types or name == "dataset_config":
-            close = difflib.get_close_matches(name.lower(), types, n=1)
+            close = difflib.get_close_matches(name, types, n=1)
             remedy = f"Did you mean {close[0]!r}?" if close else "Remove it."
             raise UserError(f"{path}: this command has no option {key!r}. {remedy}")
         try:
-            if isinstance(defaults[name], tuple) and not isinstance(value, list):
-                value = [value]
+            listed = isinstance(defaults[name], tuple) and not isinstance(value, list)
+            value = _as_meant([value] if listed else value, "Literal" in str(types[name]))
             value = msgspec.convert(value, types[name], strict=False, dec_hook=lambda t, v: t(v))
         except msgspec.ValidationError as error:
-            raise UserError(f"{path}: {key!r} cannot be {value!r} ({error}).") from None
+            raise UserError(
+                f"{path}: {key!r} cannot be {value!r} ({error}). --help says what it takes."
+            ) from None
         if value == defaults[name]:
             continue
         if isinstance(value, bool):
@@ -91,3 +111,13 @@ def _config_as_flags(path: Path, kind: type[options.CommonOptions]) -> list[str]
         else:
             flags += [f"--{name}", *map(str, value if isinstance(value, tuple) else [value])]
     return flags
+
+
+def _as_meant(value: Any, is_choice: bool) -> Any:
+    """Without stray spaces, and with the `~` that a shell would have expanded."""
+    if isinstance(value, list):
+        return [_as_meant(item, is_choice) for item in value]
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    return text.lower() if is_choice else os.path.expanduser(text)  # noqa: PTH111 (also URLs)

@@ -39,12 +39,14 @@ def _fetch(url: str, target: Path) -> None:
             target.open("wb") as file,
             Progress(*columns, console=Console(stderr=True)) as progress,
         ):
+            if response.headers.get_content_type() == "text/html":  # such as a sign-in page
+                raise HTTPException("it is a web page, not a file")
             task = progress.add_task("Downloading", total=response.length)
             while block := response.read(1 << 20):
                 progress.advance(task, file.write(block))
             if response.length:  # counts down as bytes arrive
                 raise HTTPException("the connection closed early")
-    except (OSError, HTTPException) as error:
+    except (OSError, HTTPException, ValueError) as error:
         raise UserError(
             f"Could not download {url}: {error}. Try again, or fetch it elsewhere and give "
             "the file's path."

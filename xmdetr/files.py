@@ -1,10 +1,13 @@
 """Reading users' text files, and writing ours so that a kill leaves no half of one."""
 
+import bz2
 import codecs
 import gzip
 import io
 import json
+import lzma
 import os
+import re
 import shutil
 import uuid
 import zlib
@@ -13,10 +16,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import fsspec
 import msgspec
 import xxhash
-import zstandard
 from safetensors import SafetensorError
 
 from mdetr.errors import UserError
@@ -29,7 +30,10 @@ PARTIAL_SUFFIX = ".partial"
 
 
 def read_json(path: Path, layout: type[T]) -> T:
-    return parse_json(path.read_bytes().removeprefix(codecs.BOM_UTF8), layout, str(path))
+    content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if not content or content.isspace():
+        raise UserError(f"{path} is empty. Write it or fetch it again.")
+    return parse_json(content, layout, str(path))
 
 
 def parse_json(content: bytes | str | msgspec.Raw, layout: type[T], place: str) -> T:
@@ -37,30 +41,48 @@ def parse_json(content: bytes | str | msgspec.Raw, layout: type[T], place: str) 
         return msgspec.json.decode(content, type=layout, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"{place}: {error}. See docs/formats.md for the layout.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise UserError(f"{place}: {error}. It must be complete JSON, saved as UTF-8.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{place} is not UTF-8. Save it as UTF-8.") from None
+    except msgspec.DecodeError as error:
+        if isinstance(content, bytes) and (found := re.search(r"\(byte (\d+)\)", str(error))):
+            at = int(found[1])
+            line, near = content.count(b"\n", 0, at) + 1, content[max(0, at - 20) : at + 20]
+            place = f"{place}, line {line}, near {near.decode(errors='replace')!r}"
+        raise UserError(
+            f"{place}: {error}. It must be complete JSON in UTF-8, without comments or NaN."
+        ) from None
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Numbered, stripped lines of a plain or compressed file, without the empty ones."""
     number = 0
-    try:
-        with path.open("rb") as stored:
-            unpack = fsspec.compression.compr[fsspec.utils.infer_compression(path.name)]
-            with io.TextIOWrapper(unpack(stored, mode="rb"), "utf-8-sig") as text:
-                while line := text.readline(MAX_LINE_CHARACTERS + 1):
-                    number += 1
-                    if len(line) > MAX_LINE_CHARACTERS:
-                        raise UserError(
-                            f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} "
-                            "characters. Put each entry or paragraph on its own line."
-                        )
-                    if line := line.strip():
-                        yield number, line
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8, after line {number}. Save it as UTF-8.") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError):
-        raise UserError(f"{path} is damaged after line {number}. Fetch it again.") from None
+    with io.TextIOWrapper(_unpacked(path), "utf-8-sig") as text:
+        try:
+            while line := text.readline(MAX_LINE_CHARACTERS + 1):
+                number += 1
+                if len(line) > MAX_LINE_CHARACTERS:
+                    raise UserError(
+                        f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} "
+                        "characters. Put each entry or paragraph on its own line."
+                    )
+                if line := line.strip():
+                    yield number, line
+        except UnicodeDecodeError:
+            raise UserError(f"{path} is not UTF-8 after line {number}. Save it as UTF-8.") from None
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise UserError(
+                f"{path} is damaged after line {number} ({error}). Fetch it again."
+            ) from None
+
+
+def _unpacked(path: Path) -> Any:
+    if path.suffix.lower() == ".zst":
+        import pyarrow  # slow to import, but unlike `zstandard` it notices a file that is cut short
+
+        path.stat()  # its own error would not name the file
+        return pyarrow.input_stream(str(path), "zstd")
+    openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+    return openers.get(path.suffix.lower(), open)(path, "rb")
 
 
 def content_hash(*paths: Path) -> str:

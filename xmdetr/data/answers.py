@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from mdetr.config import ANSWER_TYPES, UNIFIED_HEAD
 from mdetr.errors import UserError
+from xmdetr.data.records import loose_form, tidy_text
 from xmdetr.files import read_json
 
 UNKNOWN = "unknown"
@@ -23,9 +24,15 @@ class AnswerList:
             head: {answer: index for index, answer in enumerate(answers)}
             for head, answers in by_head.items()
         }
+        self._loose_classes = {
+            head: {loose_form(answer): index for answer, index in classes.items()}
+            for head, classes in self._classes.items()
+        }
 
     def class_of(self, head: str, answer: str) -> int:
-        return self._classes[head].get(answer, self.sizes[head] - 1)
+        if answer in self._classes[head]:
+            return self._classes[head][answer]
+        return self._loose_classes[head].get(loose_form(answer), self.sizes[head] - 1)
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -46,7 +53,7 @@ class AnswerList:
                     f"with {UNKNOWN!r} last. See docs/formats.md."
                 )
             by_head[head] = [
-                answer.strip() for answer in sorted(numbered, key=numbered.__getitem__)
+                tidy_text(answer) for answer in sorted(numbered, key=numbered.__getitem__)
             ]
         return cls(by_head)
 

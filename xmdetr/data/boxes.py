@@ -10,10 +10,11 @@ from xmdetr.data.records import NamedBox
 log = logging.getLogger(__name__)
 
 _TOLERATED_SHARE = 0.05  # crowd-sourced files have a few strays; more means another convention
+_OVERHANG = 0.1  # of the picture; drawn boxes often pass its edge a little
 
 
 class BoxCollector:
-    """Clips boxes and spans, and accounts for those of which nothing is left."""
+    """Clips boxes and spans that are slightly out of range, and accounts for the worse ones."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._count = path, 0
@@ -30,9 +31,12 @@ class BoxCollector:
         for (x, y, w, h), spans in xywh_and_spans:
             self._count += 1
             left, top, right, bottom = max(x, 0), max(y, 0), min(x + w, width), min(y + h, height)
-            clipped = [(max(start, 0), min(end, len(text))) for start, end in spans]
-            inside = [(start, end) for start, end in clipped if text[start : max(end, 0)].strip()]
-            if left < right and top < bottom and inside:
+            in_picture = _fits(x, w, width) and _fits(y, h, height) and max(w, h) > 1
+            in_text = all(0 <= start <= end <= len(text) + 1 for start, end in spans)
+            inside = [
+                (start, min(end, len(text))) for start, end in spans if text[start:end].strip()
+            ]
+            if in_picture and in_text and inside:
                 xyxy = (left / width, top / height, right / width, bottom / height)
                 kept.append(NamedBox(xyxy, inside))
             else:
@@ -44,8 +48,13 @@ class BoxCollector:
             return
         message = (
             f"{self._path}: {len(self._unusable):,} of {self._count:,} boxes lie outside their "
-            f"picture or name no part of their question, first in question {self._unusable[0]}."
+            f"picture or have spans outside their text, first in question {self._unusable[0]}."
         )
         if len(self._unusable) > _TOLERATED_SHARE * self._count:
             raise UserError(f"{message} Give x, y, width, height in pixels, and character spans.")
         log.warning("%s They are left out.", message)
+
+
+def _fits(start: float, length: float, side: float) -> bool:
+    overlaps = max(start, 0) < min(start + length, side)
+    return overlaps and -_OVERHANG * side <= start and start + length <= (1 + _OVERHANG) * side

@@ -1,5 +1,6 @@
 """Bilingual captions: our JSON layout, and Multi30K and COCO-CN as they ship."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from msgspec import Raw, Struct
 
 from mdetr.errors import UserError
-from xmdetr.data.records import Caption, picture_id
+from xmdetr.data.records import Caption, picture_id, tidy_path, tidy_text
 from xmdetr.files import parse_json, read_json, read_lines
 
 _MULTI30K_ROOTS = ("data/task1", "task1", ".")
@@ -15,6 +16,10 @@ _COCO_CN_FILES = (
     "imageid.human-written-caption.txt",
     "imageid.manually-translated-caption.txt",
     "coco-cn_ext.icap2020.txt",
+)
+_COCO_CN_LINE = re.compile(
+    r'(?P<quote>"?)(?P<name>COCO_\w+|[\w.-]+(?=#))(?:#\w*)*(?P=quote)[\s,;]+'
+    r'(?P<quoted>"?)(?P<caption>[^\t]+?)(?P=quoted)'
 )
 
 
@@ -48,10 +53,12 @@ def read_captions(
     is_pairs = content is not None and memoryview(content)[:1] == b"["
     if english_files and (is_pairs or multi30k):
         raise UserError(f"{path} has its own English captions. Drop --english_captions.")
+    if content is not None and split != "train":
+        raise UserError(f"{path} has no splits. Drop --caption_split.")
     if content is not None and is_pairs:
         captions = [
-            Caption(
-                str((pictures or beside) / pair.image.strip()), pair.caption_new, pair.caption_en
+            _caption(
+                (pictures or beside) / tidy_path(pair.image), pair.caption_new, pair.caption_en
             )
             for pair in parse_json(content, list[_Pair], str(path))
         ]
@@ -61,11 +68,15 @@ def read_captions(
         named = _coco_captions(path) if content is not None else _coco_cn_captions(path, split)
         captions = list(_with_english(named, pictures or beside / "images", english_files))
     for number, caption in enumerate(captions, 1):
-        if not caption.text.strip() or not (caption.english is None or caption.english.strip()):
+        if "" in (caption.text, caption.english):
             raise UserError(f"{path}: caption {number} is empty. Fill it in or remove its entry.")
     if len({caption.picture for caption in captions}) < 2:
         raise UserError(f"{path} has captions for under two pictures. See docs/formats.md.")
     return captions
+
+
+def _caption(picture: Path, text: str, english: str | None) -> Caption:
+    return Caption(str(picture), tidy_text(text), english and tidy_text(english))
 
 
 def _read_multi30k(root: Path, lang: str, pictures: Path, split: str) -> list[Caption]:
@@ -74,12 +85,14 @@ def _read_multi30k(root: Path, lang: str, pictures: Path, split: str) -> list[Ca
         return plain if plain.exists() else plain.with_name(f"{plain.name}.gz")
 
     files = [root / "image_splits" / f"{split}.txt", unpacked_or_not(lang), unpacked_or_not("en")]
+    if absent := [file for file in files if not file.exists()]:
+        raise UserError(f"Multi30K has no {absent[0]}. Check --caption_split and --lang.")
     names, texts, english = columns = [[line for _, line in read_lines(file)] for file in files]
     if not len(names) == len(texts) == len(english):
         counts = ", ".join(f"{f} has {len(c)}" for f, c in zip(files, columns, strict=True))
         raise UserError(f"Multi30K's files must have the same number of lines, but {counts}.")
     return [
-        Caption(str(pictures / name.partition("#")[0]), text, original)
+        _caption(pictures / name.partition("#")[0], text, original)
         for name, text, original in zip(*columns, strict=True)
     ]
 
@@ -87,11 +100,11 @@ def _read_multi30k(root: Path, lang: str, pictures: Path, split: str) -> list[Ca
 def _coco_captions(path: Path) -> Iterator[tuple[str, str]]:
     """(picture name, caption) pairs of a COCO-style file."""
     coco = read_json(path, _Coco)
-    names = {str(image.id): picture_id(image.file_name) for image in coco.images}
+    names = {str(row.id).strip(): picture_id(tidy_path(row.file_name)) for row in coco.images}
     for number, row in enumerate(coco.annotations, 1):
-        if str(row.image_id) not in names:
+        if (image_id := str(row.image_id).strip()) not in names:
             raise UserError(f"{path}: caption {number} is of an unlisted image. List it.")
-        yield names[str(row.image_id)], row.caption
+        yield names[image_id], row.caption
 
 
 def _coco_cn_captions(path: Path, split: str) -> Iterator[tuple[str, str]]:
@@ -104,12 +117,16 @@ def _coco_cn_captions(path: Path, split: str) -> Iterator[tuple[str, str]]:
         raise UserError(f"There is no {listing}. Drop --caption_split to use every caption.")
     for file in files or [path]:
         for number, line in read_lines(file):
-            key, *caption = line.split(None, 1)
-            name, mark, _ = key.partition("#")
-            if not (mark and caption):
-                raise UserError(f"{file}, line {number}: write it as 'PICTURE#0<TAB>caption'.")
+            if line.startswith("#") or not line.strip(",;"):
+                continue
+            if not (found := _COCO_CN_LINE.fullmatch(line)):
+                raise UserError(
+                    f"{file}, line {number}: {line[:60]!r} is not a picture's name and one "
+                    "caption. Write it as 'PICTURE#0<TAB>caption'."
+                )
+            name = picture_id(found["name"])
             if wanted is None or name in wanted:
-                yield name, caption[0]
+                yield name, found["caption"]
 
 
 def _with_english(
@@ -126,4 +143,4 @@ def _with_english(
         nested = pictures / "".join(name.split("_")[1:2])
         picture = (nested if nested.is_dir() else pictures) / f"{name}.jpg"
         choices = english.get(name)
-        yield Caption(str(picture), text, choices[number % len(choices)] if choices else None)
+        yield _caption(picture, text, choices[number % len(choices)] if choices else None)

@@ -1,5 +1,6 @@
 """Running text in one language, read as it is needed and never all at once."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import count, islice
@@ -11,13 +12,14 @@ import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from mdetr.errors import UserError
 from xmdetr.files import parse_json, read_lines
 
 HUB_PREFIX = "hf:"
-_SUFFIXES = {".txt", ".jsonl", ".parquet", ".gz", ".zst"}
+_SUFFIXES = {".txt", ".jsonl", ".parquet", ".gz", ".zst", ".xz", ".bz2"}
+_NOT_TEXT = re.compile(r"^(readme|licen[cs]e)\b|sha256", re.IGNORECASE)
 _SAVED_MARKERS = ("dataset_dict.json", "state.json")
 _TEXT_COLUMNS = ("text", "content")
 _SAMPLE_BYTES = 6_000_000
@@ -27,8 +29,9 @@ _PASSAGE_CHARACTERS = 2000  # longer lines are cut, which bounds memory and the 
 
 
 class _Document(Struct):
-    text: str | None = None
-    content: str | None = None
+    text: str | UnsetType | None = UNSET
+    content: str | UnsetType | None = UNSET
+    nb_sentences: int | None = None  # marks OSCAR 21.09's metadata, which lies beside its text
 
 
 class Corpus:
@@ -38,8 +41,7 @@ class Corpus:
         self.source, path = source, Path(source)
         self._parts = [source]
         if path.is_dir() and not _is_saved_dataset(path):
-            files = (file for file in path.rglob("[!.]*") if file.suffix.lower() in _SUFFIXES)
-            self._parts = sorted(str(file) for file in files if "sha256" not in file.name)
+            self._parts = sorted(str(file) for file in path.rglob("*") if _is_text(file, path))
 
     @cached_property
     def sample(self) -> list[str]:
@@ -66,6 +68,7 @@ class Corpus:
 
     def shuffled(self, seed: int) -> Iterator[str]:
         """Passages without end: files in random order, and shuffled in blocks."""
+        _ = self.sample  # refuses an empty corpus, over which the loop would never yield
         for epoch in count():
             random = Random(f"{seed}/{epoch}")
             parts = random.sample(self._parts, len(self._parts))
@@ -75,12 +78,20 @@ class Corpus:
                 yield from block
 
 
+def _is_text(file: Path, folder: Path) -> bool:
+    hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+    named_as_text = file.suffix.lower() in _SUFFIXES and not _NOT_TEXT.search(file.name)
+    return named_as_text and not hidden and not file.is_dir()
+
+
 def _is_saved_dataset(path: Path) -> bool:
     return any((path / marker).is_file() for marker in _SAVED_MARKERS)
 
 
 def _passages(part: str) -> Iterator[str]:
     for document in _documents(part):
+        if not isinstance(document, str | None):
+            raise UserError(f"{part} holds {document!r:.40} as text. Store one string a row.")
         for line in (document or "").splitlines():
             start = 0
             while start < len(line):
@@ -107,9 +118,11 @@ def _documents(part: str) -> Iterable[str | None]:
 def _json_documents(path: Path) -> Iterator[str | None]:
     for number, line in read_lines(path):
         document = parse_json(line, _Document, f"{path}, line {number}")
-        if document.text is None and document.content is None:
+        if document.text is UNSET and document.content is UNSET:
+            if document.nb_sentences is not None:
+                return
             raise UserError(f"{path}, line {number}: put the text under 'text' or 'content'.")
-        yield document.text or document.content
+        yield document.text or document.content or None
 
 
 def _parquet_documents(path: Path) -> Iterator[str | None]:
@@ -118,8 +131,8 @@ def _parquet_documents(path: Path) -> Iterator[str | None]:
         column = _text_column(file.schema_arrow.names, str(path))
         for batch in file.iter_batches(1000, columns=[column]):
             yield from batch[column].to_pylist()
-    except pa.ArrowInvalid:
-        raise UserError(f"{path} is damaged or not Parquet. Fetch it again.") from None
+    except (pa.ArrowInvalid, OSError) as error:
+        raise UserError(f"{path} is damaged or not Parquet ({error}). Fetch it again.") from None
 
 
 def _dataset_documents(source: str) -> Iterator[str | None]:
@@ -141,7 +154,8 @@ def _dataset_documents(source: str) -> Iterator[str | None]:
 
 
 def _text_column(columns: Iterable[str], source: str) -> str:
-    for column in _TEXT_COLUMNS:
-        if column in columns:
-            return column
+    spelled = {column.strip().lower(): column for column in columns}
+    for name in _TEXT_COLUMNS:
+        if name in spelled:
+            return spelled[name]
     raise UserError(f"{source} has no 'text' or 'content' column. Rename the one with the text.")

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct
 
 from mdetr.errors import UserError
 from xmdetr.data.boxes import BoxCollector
-from xmdetr.data.records import Question, tidy_label, tidy_type
+from xmdetr.data.records import Question, picture_id, tidy_label, tidy_path, tidy_type
 from xmdetr.files import parse_json, read_json
 
 _SELECTED = re.compile(r"(.+) \((\d+(?:,\d+)*)\)")
@@ -40,7 +40,7 @@ class _Entry(Struct, gc=False):
     answer: str | int | None = None
     types: _Types | None = None
     annotations: _Links | None = None
-    semantic: list[_Operation] = field(default_factory=list)
+    semantic: list[_Operation] | None = None
 
 
 class _Object(Struct, gc=False):
@@ -65,8 +65,8 @@ def read_gqa(
     collector, any_scene = BoxCollector(path), False
     for question_id, raw in content.items():
         entry = parse_json(raw, _Entry, f"{path}, question {question_id}")
-        text, image_id, boxes = entry.question.strip(), str(entry.imageId).strip(), None
-        if scene := scenes.get(image_id):
+        text, image_id, boxes = entry.question.strip(), tidy_path(str(entry.imageId)), None
+        if scene := scenes.get(picture_id(image_id)):
             named = [
                 ((found.x, found.y, found.w, found.h), spans)
                 for object_id, spans in _spans_by_object(entry, text).items()
@@ -102,7 +102,7 @@ def _spans_by_object(entry: _Entry, text: str) -> dict[str, list[tuple[int, int]
             named = words[int(found[1]) : int(found[2] or int(found[1]) + 1)]
             spans[str(object_id)] += [(named[0][0], named[-1][1])] if named else []
     # GQA leaves many mentions unlinked, but its reasoning steps name them.
-    for step in entry.semantic:
+    for step in entry.semantic or []:
         selected = step.operation == "select" and _SELECTED.fullmatch(step.argument)
         if selected and (mention := re.search(rf"\b{re.escape(selected[1])}\b", text)):
             for object_id in selected[2].split(","):

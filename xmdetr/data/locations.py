@@ -62,7 +62,8 @@ def xgqa_file(folder: Path, lang: str, split: str) -> Path:
         patterns = (f"{lang}.json", f"*_{lang}.json", f"{lang}/*.json")
         found = (file for pattern in patterns for file in sorted((folder / split).glob(pattern)))
         return next(found, folder / split / patterns[0])
-    return folder / "fewshot" / lang / f"{split}.json"
+    usual, as_shipped = (folder / name / lang / f"{split}.json" for name in ("fewshot", "few_shot"))
+    return as_shipped if as_shipped.exists() and not usual.exists() else usual
 
 
 def dictionary_files(given: Iterable[Path], lang: str) -> list[Path]:

@@ -18,7 +18,7 @@ from xmdetr.data.question_files import read_questions
 from xmdetr.data.records import Question
 from xmdetr.files import content_hash, written_whole
 
-_READER_VERSION = 1  # raise it when a reader's output changes, to retire cached tables
+_READER_VERSION = 2  # raise it when a reader's output changes, to retire cached tables
 _BOX = pa.struct({"xyxy": pa.list_(pa.float64()), "spans": pa.list_(pa.list_(pa.int32()))})
 _TEXT_COLUMNS = ("id", "picture", "text", "answer", "semantic", "structural")
 _SCHEMA = pa.schema({**dict.fromkeys(_TEXT_COLUMNS, pa.string()), "boxes": pa.list_(_BOX)})

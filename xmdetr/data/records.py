@@ -1,5 +1,6 @@
 """What the readers give, whatever the file looked like."""
 
+import unicodedata
 from pathlib import Path
 
 from msgspec import Struct
@@ -36,7 +37,21 @@ def picture_id(picture: str) -> str:
 
 
 def tidy_label(label: str | int | None) -> str | None:
-    return None if label is None else str(label).strip() or None
+    return None if label is None else tidy_text(str(label)) or None
+
+
+def tidy_text(text: str) -> str:
+    """One Unicode form and single spaces. Not for text that character spans point into."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def tidy_path(path: str) -> str:
+    return path.strip().replace("\\", "/")
+
+
+def loose_form(answer: str) -> str:
+    """The same for answers that differ only in how they were typed."""
+    return unicodedata.normalize("NFKC", answer).lower().rstrip(".")
 
 
 def tidy_type(name: str | None) -> str | None:

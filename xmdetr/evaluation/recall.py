@@ -34,7 +34,7 @@ def caption_recall(
 def recall_scores(vectors: dict[str, Tensor], pictures: Tensor) -> dict[str, float]:
     """Recall at 1, 5 and 10, and the mean reciprocal rank over all directions, in percent.
 
-    Anything that belongs to the query's picture is a hit, and a tie counts against it.
+    Anything that belongs to the query's picture is a hit, and a tie or a NaN counts against it.
     """
     scores: dict[str, float] = {}
     same, reciprocal = pictures[:, None] == pictures, []
@@ -44,7 +44,7 @@ def recall_scores(vectors: dict[str, Tensor], pictures: Tensor) -> dict[str, flo
             similarity = F.normalize(vectors[query]) @ F.normalize(vectors[key]).T
             best_hit = similarity.masked_fill(~same, -torch.inf).amax(1, keepdim=True)
             rivals = ~same & ~is_repeat if key == "image" else ~same
-            rank = 1 + (rivals & (similarity >= best_hit)).sum(1)
+            rank = 1 + (rivals & ~(similarity < best_hit)).sum(1)
             rank = rank[~is_repeat] if query == "image" else rank
             scores |= {f"{name}_r{k}": 100 * (rank <= k).double().mean().item() for k in (1, 5, 10)}
             reciprocal.append(100 * (1 / rank).mean().item())

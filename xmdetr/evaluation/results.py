@@ -1,5 +1,6 @@
 """results.json, and predictions in GQA's submission layout."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from mdetr.errors import UserError
-from xmdetr.data.records import Question
+from xmdetr.data.records import Question, loose_form, tidy_text
 from xmdetr.evaluation.scores import accuracy_scores
 from xmdetr.evaluation.splits import Split
 from xmdetr.files import read_json, write_json
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
@@ -24,19 +27,22 @@ def read_predictions(path: Path, questions: Sequence[Question]) -> tuple[dict[st
     """An answer for each question, and the number of predictions for other questions."""
     given: dict[str, str] = {}
     for row in read_json(path, list[_Row]):
-        key, answer = str(row.questionId).strip(), str(row.prediction).strip()
+        key, answer = tidy_text(str(row.questionId)), tidy_text(str(row.prediction))
         if given.setdefault(key, answer) != answer:
             raise UserError(f"{path} has two different answers to question {key}. Keep one.")
     if absent := [question.id for question in questions if question.id not in given]:
+        lost_zeros = any(key.lstrip("0") in given for key in absent)
+        remedy = "Write ids as strings, with their leading zeros" if lost_zeros else "Add them"
         raise UserError(
             f"{path} has no prediction for {len(absent):,} of the {len(questions):,} questions, "
-            f"such as {', '.join(absent[:3])}. Add them, or check the split."
+            f"such as {', '.join(absent[:3])}. {remedy}, or check the split."
         )
     return {question.id: given[question.id] for question in questions}, len(given) - len(questions)
 
 
 def describe(split: Split, answers: Mapping[str, str]) -> dict[str, Any]:
     questions = split.questions
+    _warn_of_near_misses(split, answers)
     return {
         "format_version": FORMAT_VERSION,
         "lang": split.lang,
@@ -46,6 +52,22 @@ def describe(split: Split, answers: Mapping[str, str]) -> dict[str, Any]:
         "pictures": len({question.picture for question in questions}),
         **(accuracy_scores(questions, answers) if split.has_answers else {"accuracy": None}),
     }
+
+
+def _warn_of_near_misses(split: Split, answers: Mapping[str, str]) -> None:
+    """Accuracy is exact match, as published, so these are wrong. That should not go unseen."""
+    pairs = ((question.id, answers[question.id], question.answer) for question in split.questions)
+    near = [
+        f"{given!r} for {true!r} in question {key}"
+        for key, given, true in pairs
+        if true and given != true and loose_form(given) == loose_form(true)
+    ]
+    if near:
+        log.warning(
+            "%s: %d answers count as wrong only for their letter case, letter width or full stop, "
+            "such as %s. Spell both sides alike.",
+            *(split.path, len(near), near[0]),
+        )
 
 
 def write_results(
@@ -61,6 +83,8 @@ def write_results(
 
 def summary_line(results: dict[str, Any]) -> str:
     line = f"{results['lang'] or ''} {results['split']}, {results['questions']:,} questions".strip()
+    if results["accuracy"] is None:
+        line += " without answers to score against"
     for name in ("accuracy", "agreement"):
         if results.get(name) is not None:
             low, high = results[f"{name}_interval"]

@@ -15,6 +15,7 @@ NOTHING = "∅"  # the language has no word here
 _MAX_ENTRY_CHARACTERS = 200
 _LEAST_COVERAGE = 0.05
 _MOSTLY = 0.9
+_OTHER_SEPARATORS = (";", ",", "=", "|", ":", " - ")
 
 
 def read_dictionaries(
@@ -52,20 +53,27 @@ def most_missed(dictionary: Dictionary, english_words: Counter[str], count: int 
 
 
 def _read_pairs(path: Path) -> list[tuple[str, str]]:
-    pairs = []
-    for number, line in read_lines(path):
-        if line.startswith("#"):
+    lines = {number: line for number, line in read_lines(path) if not line.startswith("#")}
+    on_every_line = (s for s in ("\t", *_OTHER_SEPARATORS) if all(s in x for x in lines.values()))
+    separator, pairs = next(on_every_line, "\t"), []
+    for number, line in lines.items():
+        cells = line.split(separator) if separator in line else line.split(None, 1)
+        parts = [part for cell in cells if (part := _unquoted(cell.strip()))]
+        if not parts:  # a spreadsheet's empty row
             continue
-        parts = line.split("\t" if "\t" in line else None, 1)
-        if len(parts) < 2 or len(line) > _MAX_ENTRY_CHARACTERS or "\t" in parts[1].strip():
+        if len(parts) != 2 or len(line) > _MAX_ENTRY_CHARACTERS:
             raise UserError(
                 f"{path}, line {number}: {line[:60]!r} is not an English word, a tab or space, and "
                 f"one translation, in at most {_MAX_ENTRY_CHARACTERS} characters."
             )
-        pairs.append((lookup_form(parts[0]), unicodedata.normalize("NFC", parts[1].strip())))
+        pairs.append((lookup_form(parts[0]), unicodedata.normalize("NFC", parts[1])))
     if not pairs:
         raise UserError(f"{path} has no entries. Write one like 'table<TAB>Tisch' a line.")
     return pairs
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
 def _is_uncased(pairs: list[tuple[str, str]]) -> bool:

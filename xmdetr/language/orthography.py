@@ -13,7 +13,9 @@ _UNSPACED = regex.compile(
 )
 _MID_SENTENCE_WORD = regex.compile(rf"(?<=[\w,;] ){WORD.pattern}")
 _SHORTEST_COMPOUND_HEAD = 4
-_NOUN_CAPITALISING_SHARE = 0.25  # of words in mid-sentence; names alone stay below it
+_COMMON_WORDS = 4000
+_NOUN_CAPITALISING_SHARE = 0.3  # of those: German has 0.4, and names alone make up to 0.2
+_NAME_FREQUENCY = 3e-5  # a capitalised word that is rarer than this proves nothing
 
 
 def lookup_form(text: str) -> str:
@@ -51,9 +53,15 @@ class Casing:
     def __init__(self, lines: Iterable[str]) -> None:
         text = unicodedata.normalize("NFC", "\n".join(lines))
         counts = Counter(_MID_SENTENCE_WORD.findall(text))
-        self._usual = {form.lower(): form for form, _ in reversed(counts.most_common())}
-        capitals = sum(count for form, count in counts.items() if form[0].isupper())
-        self._capitalises_nouns = capitals > _NOUN_CAPITALISING_SHARE * counts.total()
+        common = [form[0].isupper() for form, _ in counts.most_common(_COMMON_WORDS)]
+        self._capitalises_nouns = sum(common) > _NOUN_CAPITALISING_SHARE * len(common)
+        rare = _NAME_FREQUENCY * counts.total()
+        self._usual = {
+            form.lower(): form
+            for form, count in reversed(counts.most_common())
+            # Where only names have capitals, an everyday word in a title must not pass for one.
+            if self._capitalises_nouns or (count > rare and form.lower() not in counts)
+        }
 
     def __call__(self, lower_case: str) -> str:
         return WORD.sub(lambda word: self._case(word[0]), lower_case)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
-from tokenizers import Encoding, Tokenizer, normalizers
+from tokenizers import Encoding, Regex, Tokenizer, normalizers
 
 from mdetr.errors import UserError
 from xmdetr.downloads import model_file
@@ -12,6 +12,7 @@ from xmdetr.downloads import model_file
 MULTILINGUAL = "xlm-roberta-base"
 PAD_ID = 1  # RoBERTa counts positions from this id
 _SPECIAL = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")
+_OTHER_SPACES = "[\t\r\n\u00a0\u202f]"  # RoBERTa would spell these out in bytes
 
 
 class TextTokenizer:
@@ -33,7 +34,8 @@ class TextTokenizer:
         self.backend.no_truncation()
         self.backend.encode_special_tokens = True  # "</s>" in a question is only text
         own = self.backend.normalizer
-        self.backend.normalizer = normalizers.Sequence([normalizers.NFC(), *([own] if own else [])])
+        ours = [normalizers.NFC(), normalizers.Replace(Regex(_OTHER_SPACES), " ")]
+        self.backend.normalizer = normalizers.Sequence([*ours, own] if own else ours)
 
     def encode(self, text: str) -> Encoding:
         return self.backend.encode(text)

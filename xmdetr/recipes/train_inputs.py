@@ -32,8 +32,9 @@ def require_inputs(options: TrainOptions) -> None:
         missing.check(options.vg_img_path, "GQA's pictures", "vg_img_path", locations.PICTURES_HELP)
     if options.qa_share:
         flag = "train_questions" if options.train_questions else "gqa_ann_path"
+        where = "" if options.train_questions else locations.ANNOTATIONS_HELP
         for file, _ in question_files(options):
-            missing.check(file, "English questions", flag, locations.ANNOTATIONS_HELP)
+            missing.check(file, "English questions", flag, where)
         for file in options.scene_graphs:
             missing.check(file, "Scene graphs", "scene_graphs")
     if adapting and options.qa_share:
