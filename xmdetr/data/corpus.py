@@ -92,7 +92,7 @@ def _passages(part: str) -> Iterator[str]:
     for document in _documents(part):
         if not isinstance(document, str | None):
             raise UserError(f"{part} holds {document!r:.40} as text. Store one string a row.")
-        for line in (document or "").splitlines():
+        for line in (document or "").replace("\u00a0", " ").splitlines():
             start = 0
             while start < len(line):
                 end = start + _PASSAGE_CHARACTERS

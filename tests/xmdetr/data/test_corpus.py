@@ -11,7 +11,7 @@ from mdetr.errors import UserError
 from xmdetr.data import corpus
 from xmdetr.data.corpus import Corpus
 
-DOCUMENTS = ["Die Tür.\n\n Ein Tisch. ", "", None, "桌子"]
+DOCUMENTS = ["Die Tür.\n\n Ein\u00a0Tisch. ", "", None, "桌子"]
 PASSAGES = ["Die Tür.", "Ein Tisch.", "桌子"]
 
 
