@@ -26,6 +26,11 @@ def test_train_alone_lists_all_that_is_missing_and_where_to_get_it(tmp_path):
     assert "--code_switch_path" not in message and not list(tmp_path.iterdir())
 
 
+def test_a_run_without_the_qa_stream_needs_questions_but_no_pictures(tmp_path):
+    message = refusal("train", "--lang", "de", "--qa_share", 0, cwd=tmp_path)
+    assert "English questions" in message and "--vg_img_path" not in message
+
+
 def test_a_language_without_a_packaged_dictionary_is_told_where_to_find_one(tmp_path):
     assert "dictionaries/en-sw.txt" in refusal("train", "--lang", "sw", cwd=tmp_path)
 

@@ -30,18 +30,19 @@ def require_inputs(options: TrainOptions) -> None:
     missing, adapting = locations.Missing(), options.lang != ENGLISH
     if options.qa_share or options.n_shot:
         missing.check(options.vg_img_path, "GQA's pictures", "vg_img_path", locations.PICTURES_HELP)
-    if options.qa_share:
+    if options.reads_questions:
         flag = "train_questions" if options.train_questions else "gqa_ann_path"
         where = "" if options.train_questions else locations.ANNOTATIONS_HELP
         for file, _ in question_files(options):
             missing.check(file, "English questions", flag, where)
         for file in options.scene_graphs:
             missing.check(file, "Scene graphs", "scene_graphs")
-    if adapting and options.qa_share:
+    if adapting and options.reads_questions:
         where = locations.DICTIONARY_HELP.format(lang=options.lang)
         for file in locations.dictionary_files(options.code_switch_path, options.lang):
             missing.check(file, "A dictionary", "code_switch_path", where)
-    if adapting and options.mlm_share and not corpus_source(options).startswith(HUB_PREFIX):
+    reads_text = adapting and (options.mlm_share or options.mlm_dir)
+    if reads_text and not corpus_source(options).startswith(HUB_PREFIX):
         what = f"Text in {options.lang}"
         missing.check(Path(corpus_source(options)), what, "mlm_dir", locations.TEXT_HELP)
     if options.contrastive_path:
