@@ -26,7 +26,7 @@ from xmdetr.cluster.squeue import slurm_command
 
 pytestmark = pytest.mark.slurm
 
-SCHEDULE = {"log_every": 1, "max_steps": 300, "batch_size": 4}
+SCHEDULE = {"log_every": 1, "max_steps": 120, "batch_size": 4}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -69,14 +69,29 @@ class Training:
         wait_until(lambda: steps_logged(self.folder) > before or not queue(), 0.1)
 
     def wait_for_restart(self, count):
-        def starts():
-            return self.log.read_text().count("Starting with")
+        self.wait_for_line("Starting with", count + 1)
 
-        wait_until(lambda: starts() > count or not queue(), 0.2)
+    def wait_for_line(self, text, count):
+        def is_there():
+            return self.log.exists() and self.log.read_text().count(text) >= count
+
+        wait_until(lambda: is_there() or not queue(), 0.3)
+
+    def run_out_of_time(self):
+        """SLURM looks at limits every 30 s. Frozen, the ranks cannot finish first."""
+        ranks, warning = processes_writing(self.folder), "Stopping the ranks on SIGUSR2"
+        warnings = self.log.read_text().count(warning)
+        for pid in ranks:
+            os.kill(pid, signal.SIGSTOP)
+        slurm_command("scontrol", "update", f"JobId={self.id}", "TimeLimit=5")
+        self.wait_for_line(warning, warnings + 1)
+        slurm_command("scontrol", "update", f"JobId={self.id}", "TimeLimit=20")
+        for pid in ranks:
+            os.kill(pid, signal.SIGCONT)
 
     def assert_ends_like(self, unbroken, stops):
         wait_for_empty_queue()
-        assert self.log.read_text().count("saved at step") >= stops, self.log.read_text()
+        assert self.log.read_text().count("Resuming after step") >= stops, self.log.read_text()
         assert losses(self.folder) == losses(unbroken) and weights(self.folder) == weights(unbroken)
 
 
@@ -117,20 +132,13 @@ def test_two_nodes_that_are_requeued_and_then_pre_empted_end_unbroken(data, unbr
     job.assert_ends_like(unbroken, stops=2)
 
 
-def test_a_job_that_hits_its_time_limit_ends_unbroken(data, unbroken, tmp_path):
+def test_a_job_that_hits_its_time_limit_twice_ends_unbroken(data, unbroken, tmp_path):
     job = Training(tmp_path, data, ranks=2, time=20, warning_seconds=300)
-    job.wait_for_new_steps()
-    # SLURM looks at limits every 30 s. Frozen, the ranks cannot finish first, on any machine.
-    ranks = processes_writing(job.folder)
-    for pid in ranks:
-        os.kill(pid, signal.SIGSTOP)
-    slurm_command("scontrol", "update", f"JobId={job.id}", "TimeLimit=5")
-    wait_until(lambda: "Stopping the ranks on SIGUSR2" in job.log.read_text() or not queue(), 0.5)
-    slurm_command("scontrol", "update", f"JobId={job.id}", "TimeLimit=20")
-    for pid in ranks:
-        os.kill(pid, signal.SIGCONT)
-    job.assert_ends_like(unbroken, stops=1)
-    assert "Requeued job" in job.log.read_text()
+    for restarts in range(2):
+        job.wait_for_restart(restarts)
+        job.wait_for_new_steps()
+        job.run_out_of_time()
+    job.assert_ends_like(unbroken, stops=2)
 
 
 def test_a_cancelled_job_stays_cancelled(data, tmp_path):

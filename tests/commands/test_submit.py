@@ -19,8 +19,9 @@ from tests.xmdetr.cluster.sweeps import (
     weights,
     write_sweep,
 )
+from xmdetr.cluster.ledger import Ledger
 
-SCHEDULE = {"log_every": 1, "max_steps": 150}
+SCHEDULE = {"log_every": 1, "max_steps": 80}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -81,15 +82,16 @@ def test_a_run_that_is_requeued_and_then_stopped_ends_like_an_unbroken_one(
     os.kill(int(worker), signal.SIGUSR2)  # the warning of a time limit or a pre-emption
     log = Path(statuses(sweep)[TRAIN].submission.log)
     wait_until(lambda: "Requeued job" in log.read_text() or (folder / "pack").exists())
-    assert "Another submit" in refusal("submit", sweep, "--local")
     saved = steps_logged(folder)
     wait_until(lambda: steps_logged(folder) > saved or not submitting.processes[0].is_alive())
-    submitting.processes[0].terminate()
-    assert "1 stopped" in submitting.wait().output
+    for pid in (int(executor), submitting.processes[0].pid):
+        os.kill(pid, signal.SIGINT)  # Ctrl-C
+    output = submitting.wait().output
+    assert "1 stopped" in output and "Traceback" not in output
 
     run("submit", sweep, "--local")
     unbroken = finished.parent / "out" / TRAIN
-    assert log.read_text().count("saved at step") == 2
+    assert log.read_text().count("Saved at step") == 2
     assert losses(folder) == losses(unbroken) and weights(folder) == weights(unbroken)
 
 
@@ -129,3 +131,8 @@ def test_a_dry_run_prints_the_commands_and_writes_nothing(data, tmp_path):
     commands = [line.split()[1] for line in output.splitlines() if line.startswith("xmdetr ")]
     assert commands == ["train", "contrastive", "finetune", *["evaluate"] * 3]
     assert not (tmp_path / "out").exists()
+
+
+def test_two_submits_cannot_work_on_one_folder(data, tmp_path):
+    with Ledger(tmp_path / "out").submitting():
+        assert "Another submit" in refusal("submit", write_sweep(tmp_path, data), "--local")

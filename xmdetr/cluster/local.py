@@ -35,14 +35,19 @@ def run_to_end(worker: Worker, signals: list[int]) -> None:
     )
     ledger.forget_attempt(task)
     while not signals:
-        job = executor.submit(worker)
+        # Ctrl-C would have the executor kill the job within a second. It gets SIGTERM instead.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            job = executor.submit(worker)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         ledger.record(task, Submission(job.job_id, True, str(job.paths.stdout), task.options))
         log.info("Running %s. Log: %s", task.name, job.paths.stdout)
         while not job.done():
             if signals:
                 os.kill(int(job.job_id), signal.SIGTERM)  # the id is that of our child process
             time.sleep(0.1)
-        with ledger.running_here(task):  # Ctrl-C ends the executor before the ranks have saved
+        with ledger.running_here(task):  # ranks may outlive an executor that was killed
             attempt = ledger.attempt(task)
         # The executor gives up after six starts.
         if not (attempt and attempt.outcome == "requeued"):

@@ -11,7 +11,9 @@ from xmdetr.engine.signals import STOP_SIGNALS
 def noted_signals() -> Iterator[list[int]]:
     """Yield the list of those received so far."""
     received: list[int] = []
-    previous = {n: signal.signal(n, lambda got, _: received.append(got)) for n in STOP_SIGNALS}
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [n for n in STOP_SIGNALS if not (n == signal.SIGHUP and under_nohup)]
+    previous = {n: signal.signal(n, lambda got, _: received.append(got)) for n in numbers}
     try:
         yield received
     finally:

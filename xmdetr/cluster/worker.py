@@ -28,7 +28,7 @@ UNLIMITED_TIMEOUTS = sys.maxsize
 
 _STOPPED = {STOPPED_EARLY, *(-number for number in STOP_SIGNALS)}  # a rank's exit statuses
 _SAVING_SHARE = 0.8  # of the warning; the rest is for requeueing
-_LAST_WORDS_SECONDS = 10
+_LAST_WORDS_SECONDS = 5  # for the other ranks to report a failure
 _EARLIEST_WARNING_SECONDS = 60  # SLURM may warn this much sooner than asked
 
 
