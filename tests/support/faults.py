@@ -16,7 +16,7 @@ PLACES = {
     "start-up": "xmdetr.engine.run_folder:RunFolder.record_inputs",
     "gradients": "xmdetr.engine.optimizer:Optimizer.compute_gradients",
     "update": "xmdetr.engine.optimizer:Optimizer.step",
-    "validation": "xmdetr.evaluation.predict:evaluating",
+    "validation": "xmdetr.engine.trainer:Trainer._validate",
     "save": "xmdetr.engine.checkpoints:Checkpoints.save",
     "tensor file": "safetensors.torch:save_file",
     "sync": "os:fsync",

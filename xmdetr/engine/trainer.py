@@ -121,10 +121,12 @@ class Trainer:
         if validation is None or self._validated_step == step:
             return
         is_last = step == len(self._turns)
-        if not (is_last or self._is_due(validation.every) if step else validation.at_start):
-            return
+        if (is_last or self._is_due(validation.every)) if step else validation.at_start:
+            self._validate(validation)
+
+    def _validate(self, validation: Validation) -> None:
         scores = validation.run()
-        self._validated_step = step
+        self._validated_step = self._step
         shown = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
         log.info("Validation at step %d: %s", self._step, shown)
         if self._metrics:
