@@ -85,7 +85,7 @@ def test_times(time, minutes):
         ({"stages": ["eval"]}, "Did you mean 'evaluate'"),
         ({"options": {"lr": 1}}, "options"),
         ({"options": {"evaluate": {"lr": 1}}}, "options.evaluate: 'lr' is unknown"),
-        ({"options": {"train": {"lr": "fast"}}}, "options.train.lr: Expected `float`"),
+        ({"options": {"train": {"lr": "fast"}}}, "options.train.lr: Expected `float"),
         ({"options": {"all": {"seed": 1}}}, "Use 'seeds'"),
         ({"options": {"finetune": {"load": "x"}}}, "only the first stage"),
         ({"options": {"train": {"mlm_dir": "{language}"}}}, "Did you mean '{lang}'"),
