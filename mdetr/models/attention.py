@@ -19,33 +19,52 @@ class Attention(nn.Module):
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, keep: Tensor | None) -> Tensor:
         """[B, Q, D], [B, K, D], [B, K, D] to [B, Q, D]. `keep` [B, K] is False on padding."""
-        projections = zip(self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3), strict=True)
-        query, key, value = (
-            F.linear(states, weight, bias).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for states, (weight, bias) in zip((query, key, value), projections, strict=True)
-        )
-        dropout = self.dropout.p if self.training else 0.0
-        slow_when_fused = query.is_cpu and query.dtype == torch.bfloat16
-        if slow_when_fused and key.shape[2] >= _LONG_SEQUENCE and not dropout:
-            mixed = _attend_one_by_one(query, key, value, keep)
-        else:
-            mask = None if keep is None else keep[:, None, None]
-            mixed = F.scaled_dot_product_attention(query, key, value, mask, dropout)
-        return self.out_proj(mixed.transpose(1, 2).flatten(2))
+        weights, biases = self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3)
+        query, key, value = map(F.linear, (query, key, value), weights, biases)
+        visible = None if keep is None else keep[:, None]
+        return self.out_proj(attend(query, key, value, visible, self.heads, self.dropout))
 
 
-def _attend_one_by_one(query: Tensor, key: Tensor, value: Tensor, keep: Tensor | None) -> Tensor:
-    """Plain products, a sequence at a time so that its scores stay in the processor's cache.
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None, heads: int, drop: nn.Dropout
+) -> Tensor:
+    """On projected states. `visible` is [B, Q, K], or [B, 1, K] if all queries see the same.
 
-    On CPUs in bf16 this is two to three times as fast as PyTorch's fused kernel.
+    On CPUs in bf16, plain products beat PyTorch's fused kernel: by a third on long sequences, and
+    threefold on the way back.
     """
-    query = query * query.shape[-1] ** -0.5
-    mixed = []
-    for row, (queries, keys, values) in enumerate(zip(query, key, value, strict=True)):
-        if keep is not None:
-            real = keep[row].nonzero()[:, 0]
-            keys, values = keys.index_select(1, real), values.index_select(1, real)
-        # Softmax ignores a common shift, and small scores lose less to bf16's rounding.
-        keys = keys - keys.detach().mean(1, keepdim=True)
-        mixed.append(torch.bmm(torch.bmm(queries, keys.mT).softmax(-1), values))
-    return torch.stack(mixed)
+    query, key, value = (s.unflatten(-1, (heads, -1)).transpose(1, 2) for s in (query, key, value))
+    slow_when_fused = query.is_cpu and query.dtype == torch.bfloat16
+    if slow_when_fused and min(query.shape[2], key.shape[2]) >= _LONG_SEQUENCE:
+        masks = [None] * len(query) if visible is None else list(visible)
+        rows = zip(query, key, value, masks, strict=True)
+        mixed = torch.stack([_attend_in_parts(*row, drop) for row in rows])
+    else:
+        mask = None if visible is None else visible[:, None]
+        if slow_when_fused and key.requires_grad:
+            mixed = _plain_products(query, key, value, mask, drop)
+        else:
+            mixed = F.scaled_dot_product_attention(query, key, value, mask, drop.p * drop.training)
+    return mixed.transpose(1, 2).flatten(2)
+
+
+def _attend_in_parts(
+    query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None, drop: nn.Dropout
+) -> Tensor:
+    """One sequence, a head for each thread at a time, so that the scores stay in its cache."""
+    if visible is not None and len(visible) == 1:  # leaving padding out is cheaper than a mask
+        real = visible[0].nonzero()[:, 0]
+        key, value, visible = key.index_select(1, real), value.index_select(1, real), None
+    parts = (states.split(torch.get_num_threads()) for states in (query, key, value))
+    return torch.cat([_plain_products(*part, visible, drop) for part in zip(*parts, strict=True)])
+
+
+def _plain_products(
+    query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None, drop: nn.Dropout
+) -> Tensor:
+    # Softmax ignores a common shift, and small scores lose less to bf16's rounding.
+    key = key - key.detach().mean(-2, keepdim=True)
+    scores = (query * query.shape[-1] ** -0.5) @ key.mT
+    if visible is not None:
+        scores = scores + torch.where(visible, 0, -torch.inf).to(scores.dtype)
+    return drop(scores.softmax(-1)) @ value

@@ -1,5 +1,6 @@
 """The convolutional network that turns pixels into a feature map."""
 
+import logging
 from itertools import pairwise
 from typing import Self
 
@@ -17,6 +18,9 @@ _TORCHVISION = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 _RESNET_LAYERS = ("conv1", "bn1", "relu", "maxpool", "layer1", "layer2", "layer3", "layer4")
 # In these, a norm that is declared right after a convolution is that convolution's only reader.
 _FOLDABLE = ("resnet", "efficientnet")
+
+# It warns that the classifier's pretrained weights are not used.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
 def timm_name(name: str) -> str:
@@ -63,6 +67,10 @@ class Backbone(nn.Module):
                 norm.track_running_stats = False  # or loading would look for the counter
         self.eval()
 
+    @property
+    def is_foldable(self) -> bool:
+        return self._family in _FOLDABLE
+
     def train(self, mode: bool = True) -> Self:
         return super().train(False)
 
@@ -77,7 +85,7 @@ class Backbone(nn.Module):
     @torch.no_grad()
     def fold_norms(self) -> None:
         """Merge each batch norm into its convolution. The weights cannot train afterwards."""
-        if self._family not in _FOLDABLE:
+        if not self.is_foldable:
             return
         for parent in list(self.modules()):
             for (_, conv), (name, norm) in pairwise(list(parent.named_children())):

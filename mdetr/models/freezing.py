@@ -3,6 +3,7 @@
 import torch
 from torch import nn
 
+from mdetr.models import cpu_kernels
 from mdetr.models.attention import Attention
 from mdetr.models.mdetr import Mdetr
 
@@ -26,3 +27,11 @@ def specialise(model: Mdetr, device: torch.device, dtype: torch.dtype) -> None:
             if isinstance(module, nn.Linear | nn.Conv2d | Attention) and is_frozen(module):
                 module.to(dtype)
     model.to(device)
+    if device.type == "cpu" and dtype == torch.bfloat16 and cpu_kernels.are_available():
+        if is_frozen(model.backbone) and model.backbone.is_foldable:
+            cpu_kernels.use_cpu_kernels(model.backbone, fuse_activations=True)
+        if is_frozen(model.text_encoder):
+            cpu_kernels.use_cpu_kernels(model.text_encoder, fuse_activations=False)
+        if is_frozen(model):
+            for layer in (*model.encoder.layers, *model.decoder.layers):
+                cpu_kernels.use_cpu_kernels(layer, fuse_activations=True)

@@ -5,7 +5,6 @@ B: questions, T: text tokens, D: width, Q: object queries, L: decoder layers.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Literal
 
 import torch
@@ -16,11 +15,12 @@ from mdetr.config import TOKEN_CLASSES, MdetrConfig
 from mdetr.models.backbone import Backbone
 from mdetr.models.heads import AnswerHeads, BoxHead
 from mdetr.models.position import sine_positions
-from mdetr.models.text import Resizer, build_text_encoder
+from mdetr.models.text import Resizer, build_text_encoder, run_text_encoder
 from mdetr.models.transformer import Decoder, Encoder, Memory
 from mdetr.pictures import normalise
 
 _CPU_TOKENS_AT_ONCE = 3600  # more would spill out of the processor's cache
+_TOKENS_WORTH_A_CALL = 100
 
 BoxLayers = Literal["none", "last", "all"]
 
@@ -62,8 +62,6 @@ class Mdetr(nn.Module):
         for module in self.modules():
             if isinstance(module, nn.Dropout):
                 module.p = rate
-            if hasattr(module, "dropout_prob"):  # RoBERTa's attention keeps its own copy
-                module.dropout_prob = rate  # type: ignore[assignment]
 
     def encode_picture(self, pixels: Tensor) -> Tensor:
         """uint8 [batch, height, width, 3] to a map [batch, channels, rows, columns]."""
@@ -76,8 +74,7 @@ class Mdetr(nn.Module):
 
     def text_states(self, token_ids: Tensor, keep: Tensor) -> Tensor:
         """RoBERTa's last states for [B, T] tokens. `keep` is False on padding."""
-        # A mask with a query axis spares `transformers` a check that waits for the GPU.
-        return self.text_encoder(token_ids, attention_mask=keep[:, None].int()).last_hidden_state
+        return run_text_encoder(self.text_encoder, token_ids, keep)
 
     def encode_text(self, token_ids: Tensor, keep: Tensor) -> Tensor:
         """[B, T] to [B, T, D]."""
@@ -135,15 +132,16 @@ class Mdetr(nn.Module):
 
 def _chunks(pictures: Sequence[Tensor], text_length: int) -> Iterator[slice]:
     """A GPU takes the whole batch, padded. A CPU is faster on small runs of like-sized pictures."""
-    lengths = [picture.shape[0] * picture.shape[1] + text_length for picture in pictures]
-    if not pictures[0].is_cpu or max(lengths) * len(lengths) <= _CPU_TOKENS_AT_ONCE:
-        yield slice(None)
-        return
-    start = 0
-    for length, run in groupby(lengths):
-        end, most = start + len(list(run)), max(1, _CPU_TOKENS_AT_ONCE // length)
-        yield from (slice(first, min(first + most, end)) for first in range(start, end, most))
-        start = end
+    start, longest = 0, 0
+    for end, picture in enumerate(pictures if pictures[0].is_cpu else ()):
+        length, count = picture.shape[0] * picture.shape[1] + text_length, end - start
+        padded = max(longest, length) * (count + 1)
+        wasted = padded - longest * count - length
+        if count and (padded > _CPU_TOKENS_AT_ONCE or wasted > _TOKENS_WORTH_A_CALL):
+            yield slice(start, end)
+            start, longest = end, 0
+        longest = max(longest, length)
+    yield slice(start, None)
 
 
 def _concatenate(parts: list[Prediction]) -> Prediction:

@@ -25,6 +25,7 @@ class _Layer(nn.Module):
         self.self_attn = Attention(config.hidden_dim, config.nheads)
         self.norm1 = nn.LayerNorm(config.hidden_dim)
         self.linear1 = nn.Linear(config.hidden_dim, config.dim_feedforward)
+        self.activation = nn.ReLU(inplace=True)
         self.linear2 = nn.Linear(config.dim_feedforward, config.hidden_dim)
         self.dropout = nn.Dropout(0)
 
@@ -34,7 +35,7 @@ class _Layer(nn.Module):
 
     def feed_forward(self, states: Tensor) -> Tensor:
         # On a matrix the product is no view, so ReLU in place costs autograd no copy.
-        inner = self.linear1(states.flatten(0, 1)).relu_()
+        inner = self.activation(self.linear1(states.flatten(0, 1)))
         return states + self.dropout(self.linear2(self.dropout(inner))).view(states.shape)
 
 

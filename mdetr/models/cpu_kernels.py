@@ -1,0 +1,67 @@
+"""Frozen bf16 layers for CPUs, through which no gradient can pass.
+
+They call the oneDNN operators that `torch.compile` would emit, without its minutes of compiling:
+weights are laid out once and not at every call, and an activation needs no pass of its own.
+"""
+
+from functools import partial
+from itertools import pairwise
+
+import torch
+from timm.models._efficientnet_blocks import SqueezeExcite
+from torch import Tensor, nn
+
+_ONEDNN = torch.ops.mkldnn
+_ACTIVATIONS = {nn.SiLU: "swish", nn.ReLU: "relu"}
+
+
+class _Linear(nn.Module):
+    def __init__(self, linear: nn.Linear, activation: str) -> None:
+        super().__init__()
+        self._weight, self._bias = _ONEDNN._reorder_linear_weight(linear.weight), linear.bias
+        self._activation = (activation, [], "")
+
+    def forward(self, states: Tensor) -> Tensor:
+        return _ONEDNN._linear_pointwise(
+            states.bfloat16(), self._weight, self._bias, *self._activation
+        )
+
+
+class _Convolution(nn.Module):
+    def __init__(self, conv: nn.Conv2d, activation: str) -> None:
+        super().__init__()
+        geometry = (conv.padding, conv.stride, conv.dilation, conv.groups)
+        self._arguments = (conv.weight, conv.bias, *geometry, activation, [], "")
+
+    def forward(self, features: Tensor) -> Tensor:
+        return _ONEDNN._convolution_pointwise(features.bfloat16(), *self._arguments)
+
+
+def are_available() -> bool:
+    return torch.backends.mkldnn.is_available() and _ONEDNN._is_mkldnn_bf16_supported()
+
+
+def use_cpu_kernels(stage: nn.Module, fuse_activations: bool) -> None:
+    """`fuse_activations` promises that one declared right after a layer is its only reader."""
+    for parent in list(stage.modules()):
+        if isinstance(parent, SqueezeExcite):
+            parent.forward = partial(_squeeze_and_excite, parent)
+            continue
+        for (name, layer), (next_name, after) in pairwise([*parent.named_children(), ("", None)]):
+            activation = _ACTIVATIONS.get(type(after)) if fuse_activations else None
+            if isinstance(layer, nn.Linear):
+                parent.add_module(name, _Linear(layer, activation or "none"))
+            elif type(layer) is nn.Conv2d and activation:
+                parent.add_module(name, _Convolution(layer, activation))
+            else:
+                continue
+            if activation:
+                parent.add_module(next_name, nn.Identity())
+
+
+def _squeeze_and_excite(block: SqueezeExcite, features: Tensor) -> Tensor:
+    """timm's, but the mean is a product, since `mean` would first copy the whole map to fp32."""
+    cells = features.flatten(2).mT
+    means = cells.new_ones(len(cells), 1, cells.shape[1]) @ cells / cells.shape[1]
+    gates = block.conv_expand(block.act1(block.conv_reduce(means.mT[..., None])))
+    return features.mul_(block.gate(gates))
