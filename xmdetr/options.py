@@ -15,6 +15,8 @@ PUBLISHED_MDETR = "https://zenodo.org/record/4721981/files/gqa_EB5_checkpoint.pt
 DEFAULT_ANNOTATIONS = Path("data/gqa/annotations")
 
 Precision = Literal["auto", "fp32", "bf16"]
+Recipe = Literal["default", "paper", "bridge"]
+Schedule = Literal["constant", "linear"]
 Switch = Annotated[bool, FlagCreatePairsOff]
 
 _POSITIVE = (
@@ -133,7 +135,7 @@ class TrainingOptions(CommonOptions):
     # Steps over which the learning rate rises from 0.
     warmup_steps: int = 0
     # After the warm-up, the rate stays or falls to 0 at the last step.
-    schedule: Literal["constant", "linear"] = "constant"
+    schedule: Schedule = "constant"
     # AdamW's weight decay.
     weight_decay: float = 1e-4
     # The largest gradient norm. 0 turns clipping off.
@@ -182,12 +184,23 @@ class CaptionOptions(TrainingOptions):
 
 _CAPTION_DETAILS = ("caption_img_path", "caption_split", "english_captions")
 _ENGLISH_ONLY = ("fresh_encoders", "train_backbone", "train_text_encoder", "encoder_lr", "dropout")
+_RECIPES: dict[Recipe, dict[str, object]] = {
+    "default": {"lr": 1e-3, "schedule": "linear", "mlm_share": 1.0, "distill_share": 2.0},
+    "paper": {"lr": 1e-4, "schedule": "constant", "mlm_share": 1.0, "distill_share": 0.0},
+    "bridge": {"lr": 1e-3, "schedule": "linear", "mlm_share": 0.0, "distill_share": 2.0},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions(QaOptions, CaptionOptions):
     """Teach the model a language from a dictionary and text. --lang en trains the English model."""
 
+    # paper is the published method, default improves its start and losses, bridge uses XLM-R.
+    recipe: Recipe = "default"
+    # AdamW's learning rate. Default: 1e-3, or 1e-4 for paper and for --lang en.
+    lr: float | None = None  # type: ignore[assignment]
+    # The rate after the warm-up. Default: linear, or constant for paper and for --lang en.
+    schedule: Schedule | None = None  # type: ignore[assignment]
     # Optimizer steps, over all streams.
     max_steps: int = 100_000
     # Batches that a rank adds up for one step.
@@ -202,8 +215,10 @@ class TrainOptions(QaOptions, CaptionOptions):
     scene_graphs: tuple[Path, ...] = ()
     # The share of steps on code-switched questions. Shares are relative; 0 drops a stream.
     qa_share: float = 1
-    # The share of steps on masked text.
-    mlm_share: float = 1
+    # The share of steps on masked text. Default: 1, or 0 for bridge.
+    mlm_share: float | None = None
+    # The share of steps that imitate the English model's text states. Default: 2, or 0 for paper.
+    distill_share: float | None = None
     # The share of steps on captions, with --contrastive_path.
     contrastive_share: float = 1
     # The share of steps on few-shot questions, with --n_shot.
@@ -239,7 +254,8 @@ class TrainOptions(QaOptions, CaptionOptions):
         if self.lang == ENGLISH:
             language = ("code_switch_path", "mlm_dir", "mlm_share", "contrastive_path", "n_shot")
             vocabulary = ("text_tokenizer_type", "reduction_factor", "full_vocabulary")
-            self.refuse((*language, *vocabulary, "qa_share"), "with --lang en")
+            method = ("recipe", "qa_share", "distill_share")
+            self.refuse((*language, *vocabulary, *method), "with --lang en")
             if self.load:
                 self.refuse(("fresh_encoders",), "with --load")
             if not (self.fresh_encoders or self.train_backbone or self.train_text_encoder):
@@ -250,16 +266,32 @@ class TrainOptions(QaOptions, CaptionOptions):
             self.refuse((*_CAPTION_DETAILS, "contrastive_share"), "without --contrastive_path")
         if not self.n_shot:
             self.refuse(("shot_share",), "without --n_shot")
-        if not self.mlm_share:
-            self.refuse(("mlm_dir",), "with --mlm_share 0")
+        for name, value in _RECIPES["paper" if self.lang == ENGLISH else self.recipe].items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, value)
+        if self.recipe == "bridge":
+            self.refuse(("full_vocabulary",), "with --recipe bridge, whose embeddings are frozen")
+            _require(not self.mlm_share, "A bridge has no embeddings to train. Drop --mlm_share.")
+            _require(self.distill_share, "A bridge starts from distillation. Give that a share.")
+        if not self.reads_questions:
+            self.refuse(("code_switch_path", "train_questions"), "without English questions")
+            if not self.mlm_share:  # with questions, text gives a dictionary its capitals
+                self.refuse(("mlm_dir",), "with --mlm_share 0")
+        if not (self.qa_share or self.n_shot):
+            answering = ("qa_loss_coef", "questions_per_picture", "augment", "aux_loss")
+            self.refuse((*answering, "scene_graphs"), "with --qa_share 0")
         _require(
-            self.qa_share or self.mlm_share or self.contrastive_path or self.n_shot,
+            self.reads_questions or self.mlm_share or self.contrastive_path or self.n_shot,
             "There is nothing to train on. Give a stream a share above 0.",
         )
         _require(
             self.contrastive_share and self.shot_share,
             "To drop the caption or few-shot stream, leave out --contrastive_path or --n_shot.",
         )
+
+    @property
+    def reads_questions(self) -> bool:
+        return bool(self.qa_share or self.distill_share)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,6 +20,10 @@ class Tokens:
     ids: Tensor  # [batch, length]
     keep: Tensor  # [batch, length], False on padding
 
+    def mean(self, states: Tensor) -> Tensor:
+        """[batch, length, width] to [batch, width], over the real tokens."""
+        return (states * self.keep[..., None]).sum(1) / self.keep.sum(1, keepdim=True)
+
 
 def pad_tokens(rows: Sequence[Sequence[int] | np.ndarray]) -> Tokens:
     lengths = np.array([len(row) for row in rows], dtype=np.int64)

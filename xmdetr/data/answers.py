@@ -1,6 +1,6 @@
 """The answers that each head chooses from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -33,6 +33,13 @@ class AnswerList:
         if answer in self._classes[head]:
             return self._classes[head][answer]
         return self._loose_classes[head].get(loose_form(answer), self.sizes[head] - 1)
+
+    def count_unlisted(self, counts: Mapping[str, int]) -> int:
+        return sum(
+            count
+            for answer, count in counts.items()
+            if all(self.class_of(head, answer) == size - 1 for head, size in self.sizes.items())
+        )
 
     @classmethod
     def read(cls, path: Path) -> Self:

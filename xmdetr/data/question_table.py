@@ -58,9 +58,11 @@ class QuestionTable:
         """How often each run of characters between spaces occurs in the questions."""
         counts: Counter[str] = Counter()
         for texts in self.column("text").chunks:
-            counted = pc.value_counts(pc.utf8_split_whitespace(texts).flatten())
-            counts.update(dict(zip(*(c.to_pylist() for c in counted.flatten()), strict=True)))
+            counts.update(_counted(pc.utf8_split_whitespace(texts).flatten()))
         return counts
+
+    def answer_counts(self) -> dict[str, int]:
+        return _counted(self.column("answer").combine_chunks())
 
     def longer_than(self, num_bytes: int) -> Iterator[Question]:
         lengths = pc.binary_length(self.column("text")).to_numpy()
@@ -70,6 +72,11 @@ class QuestionTable:
         if self.column("answer").null_count:
             first = self[pc.index(pc.is_null(self.column("answer")), True).as_py()]
             raise UserError(f"{self.name}: question {first.id} has no answer. Training needs one.")
+
+
+def _counted(strings: pa.Array) -> dict[str, int]:
+    values, counts = pc.value_counts(strings).flatten()
+    return dict(zip(values.to_pylist(), counts.to_pylist(), strict=True))
 
 
 def _stored_table(path: Path, scene_graphs: Sequence[Path], cache_dir: Path) -> Path:

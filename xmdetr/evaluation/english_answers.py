@@ -13,7 +13,7 @@ from xmdetr.data.records import Question
 from xmdetr.engine.ranks import Ranks
 from xmdetr.evaluation.predict import predict
 from xmdetr.files import content_hash, read_json, write_json
-from xmdetr.model.loading import load_english
+from xmdetr.model.loading import load_english_of
 from xmdetr.model.vqa_model import Base
 from xmdetr.options import EvaluateOptions
 
@@ -30,10 +30,10 @@ def english_answers(
     """None if the model came from a published xMDETR file, which names no English model."""
     model = None
     if not base.is_english:
-        if options.english_model is None or options.english_model == base.source:
+        model = load_english_of(base, answers, options)
+        if model is None:
             log.info("Agreement needs the English model. Give it as --english_model.")
             return None
-        model = load_english(options.english_model, options.ema, answers, options)
         assert model.base is not None
         base = model.base
     asked = [Question(question.id, question.picture, question.text) for question in questions]
@@ -44,7 +44,8 @@ def english_answers(
     if ranks.on_first(path.exists):
         return ranks.on_first(lambda: read_json(path, dict[str, str]))
     log.info("Asking the English model too, for agreement. --no_agreement skips this.")
-    model = model or load_english(base.source, base.ema, answers, options)
+    model = model or load_english_of(base, answers, options)
+    assert model is not None
     model.requires_grad_(False).place(ranks.hardware.device, ranks.hardware.dtype)
     encoder = PictureEncoder(model, ranks.hardware, feature_cache(options))
     found = predict(encoder, asked, options.vg_img_path, options.batch_size, ranks).answers

@@ -22,7 +22,16 @@ def match_rate(questions: Sequence[Question], given: Answers, wanted: Answers) -
 
 
 def interval(*sets: tuple[Sequence[Question], Answers, Answers]) -> list[float]:
-    """A 95% interval for the mean `match_rate` of the sets.
+    """A 95% interval for the mean `match_rate` of the sets."""
+    return central_95(np.nanmean(resampled_rates(*sets), 1))
+
+
+def central_95(values: np.ndarray) -> list[float]:
+    return np.percentile(values, [2.5, 97.5]).tolist()
+
+
+def resampled_rates(*sets: tuple[Sequence[Question], Answers, Answers]) -> np.ndarray:
+    """[resamples, sets] of `match_rate`, which is NaN where none of a set's pictures was drawn.
 
     Questions on one picture are not independent, so pictures are resampled, once for all sets.
     """
@@ -33,12 +42,12 @@ def interval(*sets: tuple[Sequence[Question], Answers, Answers]) -> list[float]:
         for question in questions:
             asked[row, numbers[question.picture]] += 1
             matched[row, numbers[question.picture]] += given[question.id] == wanted[question.id]
-    random, means = np.random.default_rng(0), []
+    random, rates = np.random.default_rng(0), []
     for _ in range(_RESAMPLES):
         drawn = np.bincount(random.integers(len(pictures), size=len(pictures)), None, len(pictures))
-        totals = asked @ drawn
-        means.append(100 * np.mean((matched @ drawn)[totals > 0] / totals[totals > 0]))
-    return np.percentile(means, [2.5, 97.5]).tolist()
+        with np.errstate(invalid="ignore"):
+            rates.append(100 * (matched @ drawn) / (asked @ drawn))
+    return np.array(rates)
 
 
 def accuracy_scores(questions: Sequence[Question], given: Answers) -> dict[str, Any]:

@@ -83,11 +83,8 @@ class NewEmbedding(nn.Module):
         return ((bits >> 8).float() / 2**24 - 0.5) * (_RANDOM_STD * math.sqrt(12))
 
 
-def copied_from(
-    base: Tensor, size: int, source_of_token: dict[int, int], seed: int
-) -> NewEmbedding:
-    """The published start: the given tokens copy a base row, and the rest are random."""
-    sources, shares = torch.zeros(size, 1, dtype=torch.long), torch.zeros(size, 1)
+def copy_rows(sources: Tensor, shares: Tensor, source_of_token: dict[int, int]) -> None:
+    """Make each of the given tokens start as a copy of one base row, in place."""
     tokens = torch.tensor(list(source_of_token))
-    sources[tokens, 0], shares[tokens] = torch.tensor(list(source_of_token.values())), 1.0
-    return NewEmbedding(base, sources, shares, seed)
+    shares[tokens] = 0
+    sources[tokens, 0], shares[tokens, 0] = torch.tensor(list(source_of_token.values())), 1.0

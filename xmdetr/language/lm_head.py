@@ -1,14 +1,13 @@
 """RoBERTa's masked-word head, tied to the embedding rows that train."""
 
 import torch
-from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mdetr.config import TextConfig
 from mdetr.weights import assign_weights
-from xmdetr.downloads import model_file
 from xmdetr.language.embedding import NewEmbedding
+from xmdetr.language.pretrained import read_lm_head
 
 
 class LmHead(nn.Module):
@@ -29,11 +28,8 @@ def starting_lm_head(pretrained: str | None, config: TextConfig, embedding: NewE
     head = LmHead(config, len(embedding.sources))
     if pretrained is None:  # the encoder was never a language model
         return head
-    path = model_file(pretrained, "model.safetensors")
-    with safe_open(path, "pt") as file:
-        stored = set(file.keys())
-        names = [name for name in head.state_dict() if f"lm_head.{name}" in stored]
-        weights = {name: file.get_tensor(f"lm_head.{name}").clone() for name in names}
+    stored, path = read_lm_head(pretrained)
+    weights = {name: stored[name].clone() for name in head.state_dict() if name in stored}
     if weights:  # an encoder saved without its head gets a new one
         if "bias" in weights:
             weights["bias"] = (weights["bias"][embedding.sources] * embedding.shares).sum(1)

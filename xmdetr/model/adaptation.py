@@ -2,33 +2,52 @@
 
 from collections.abc import Iterable
 
+import torch
+
 from xmdetr.language.adapters import DEFAULT_REDUCTION
-from xmdetr.language.embedding import copied_from
+from xmdetr.language.dictionary import Dictionary
+from xmdetr.language.embedding import NewEmbedding, copy_rows
+from xmdetr.language.informed_start import put_translations, similar_sources
 from xmdetr.language.lm_head import starting_lm_head
 from xmdetr.language.tokenizer import MULTILINGUAL, TextTokenizer
 from xmdetr.language.vocabulary import shared_tokens
 from xmdetr.model.vqa_model import VqaModel
-from xmdetr.options import ENGLISH, TrainingOptions
+from xmdetr.options import ENGLISH, Recipe, TrainingOptions
 
 
-def start_language(model: VqaModel, options: TrainingOptions) -> None:
+def start_language(
+    model: VqaModel,
+    options: TrainingOptions,
+    device: torch.device,
+    dtype: torch.dtype,
+    recipe: Recipe = "default",
+    dictionary: Dictionary | None = None,
+) -> None:
     """Give an English model its new vocabulary and adapters. An adapted one keeps its own."""
     model.lang = options.lang
     if model.is_adapted:
         return
-    tokenizer = model.tokenizer
+    tokenizer, reduction = model.tokenizer, options.reduction_factor or DEFAULT_REDUCTION
     if options.text_tokenizer_type or options.lang != ENGLISH:
         tokenizer = TextTokenizer(options.text_tokenizer_type or MULTILINGUAL)
+    if recipe == "bridge":
+        model.adapt_by_bridge(tokenizer, tokenizer.name, reduction)
+        return
     shared = shared_tokens(tokenizer, model.tokenizer)
-    embedding = copied_from(model.word_table, tokenizer.size, shared, options.seed)
-    model.adapt(tokenizer, embedding, options.reduction_factor or DEFAULT_REDUCTION)
+    sources, shares = torch.zeros(tokenizer.size, 1).long(), torch.zeros(tokenizer.size, 1)
+    if recipe == "default" and len(shared) < tokenizer.size:
+        sources, shares = similar_sources(tokenizer, shared, options.cache_dir, device, dtype)
+        put_translations(sources, shares, dictionary or {}, tokenizer, model.tokenizer)
+    copy_rows(sources, shares, shared)
+    model.adapt(tokenizer, NewEmbedding(model.word_table, sources, shares, options.seed), reduction)
 
 
 def choose_trainable(
     model: VqaModel, tokens: Iterable[int], lm_head: bool = False, projections: bool = False
 ) -> None:
-    """Freeze all but the adapters, the embedding layer with these tokens, and the named parts."""
-    model.embedding.give_rows_to(tokens)
+    """Freeze all but the model's `language_weights`, with rows for these tokens."""
+    if model.bridge is None:
+        model.embedding.give_rows_to(tokens)
     if lm_head and model.lm_head is None:
         text = model.mdetr.config.text
         model.lm_head = starting_lm_head(model.pretrained_text_encoder, text, model.embedding)

@@ -1,19 +1,11 @@
 """A new English model, and which parts of an English model train."""
 
-from dataclasses import fields
-from pathlib import Path
-from typing import Any
-
-import safetensors.torch
-
-from mdetr.config import MdetrConfig, TextConfig
+from mdetr.config import MdetrConfig
 from mdetr.errors import UserError
 from mdetr.models.mdetr import Mdetr
-from mdetr.published import IGNORABLE
 from mdetr.weights import assign_weights
 from xmdetr.data.answers import AnswerList
-from xmdetr.downloads import model_file
-from xmdetr.files import read_json
+from xmdetr.language.pretrained import read_encoder, read_text_config
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import ARCHITECTURE, TrainOptions
@@ -23,7 +15,7 @@ def new_english_model(options: TrainOptions, answers: AnswerList) -> VqaModel:
     tokenizer = TextTokenizer(options.text_encoder_type or MdetrConfig.text_encoder_type)
     given = {name: value for name in ARCHITECTURE if (value := getattr(options, name))}
     given["text_encoder_type"] = tokenizer.name
-    text = _read_text_config(model_file(tokenizer.name, "config.json"))
+    text = read_text_config(tokenizer.name)
     config = MdetrConfig(answers.sizes, text=text, **given)
     try:
         mdetr = Mdetr(config, pretrained_backbone=not options.fresh_encoders)
@@ -36,12 +28,7 @@ def new_english_model(options: TrainOptions, answers: AnswerList) -> VqaModel:
     if options.fresh_encoders:
         model.pretrained_text_encoder = None
     else:
-        path = model_file(tokenizer.name, "model.safetensors")
-        weights = {
-            key.removeprefix("roberta."): value
-            for key, value in safetensors.torch.load_file(path).items()
-            if not key.startswith("lm_head.") and not IGNORABLE.search(f".{key}")
-        }
+        weights, path = read_encoder(tokenizer.name)
         assign_weights(mdetr.text_encoder, weights, str(path))
     return model
 
@@ -52,10 +39,3 @@ def choose_trainable(model: VqaModel, options: TrainOptions) -> None:
     text_trains = options.fresh_encoders or options.train_text_encoder
     mdetr.text_encoder.requires_grad_(text_trains).train(text_trains)
     mdetr.set_dropout(options.dropout)
-
-
-def _read_text_config(path: Path) -> TextConfig:
-    stored = read_json(path, dict[str, Any])
-    if stored.get("model_type") not in ("roberta", "xlm-roberta"):
-        raise UserError(f"{path} is not a RoBERTa's. Give one as --text_encoder_type.")
-    return TextConfig(**{f.name: stored[f.name] for f in fields(TextConfig) if f.name in stored})

@@ -29,7 +29,13 @@ def load_model(source: str, options: ModelOptions) -> VqaModel:
     return model
 
 
-def load_english(source: str, ema: bool, answers: AnswerList, options: ModelOptions) -> VqaModel:
+def load_english_of(base: Base, answers: AnswerList, options: ModelOptions) -> VqaModel | None:
+    """None if the base is a published xMDETR file, and no option names its English model."""
+    source, ema = base.source, base.ema
+    if not base.is_english:
+        if options.english_model is None or Path(options.english_model).resolve() == Path(source):
+            return None
+        source, ema = options.english_model, options.ema
     pack = find_pack(source)
     model = pack.english_model() if pack else _load_published(source, options, ema, answers)
     if model.is_adapted or model.mdetr.config.answer_sizes != answers.sizes:
@@ -93,9 +99,8 @@ def check_restated(model: VqaModel, options: CommonOptions, source: str) -> None
     """A flag that describes the architecture must describe this model's."""
     config = model.mdetr.config
     actual = {name: getattr(config, name) for name in ARCHITECTURE}
-    if model.is_adapted or not isinstance(
-        options, TrainingOptions
-    ):  # else they describe what is to be added
+    will_be_adapted = isinstance(options, TrainingOptions) and not model.is_adapted
+    if not will_be_adapted:
         actual["text_tokenizer_type"] = model.tokenizer.name
         actual["reduction_factor"] = model.reduction_factor
     for name, value in actual.items():

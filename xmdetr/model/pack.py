@@ -18,7 +18,7 @@ from xmdetr.files import check_format_version, read_json, write_json, written_wh
 from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.model.vqa_model import EMBEDDING_LAYER, Base, VqaModel
+from xmdetr.model.vqa_model import EMBEDDING_LAYER, Base, Bridge, VqaModel
 
 FORMAT_VERSION = 1
 MANIFEST = "pack.json"
@@ -37,6 +37,7 @@ class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
     base: Base | None = None  # only in a language pack, like the next two
     base_relative_to_pack: str | None = None
     reduction_factor: int | None = None
+    bridge: Bridge | None = None  # only in a bridge pack
 
 
 def write_pack(model: VqaModel, weights: Weights, folder: Path) -> None:
@@ -52,6 +53,7 @@ def write_pack(model: VqaModel, weights: Weights, folder: Path) -> None:
     if model.is_adapted:
         assert model.base is not None
         manifest.base, manifest.reduction_factor = model.base, model.reduction_factor
+        manifest.bridge = model.bridge
         if not is_url(model.base.source):
             manifest.base_relative_to_pack = os.path.relpath(model.base.source, folder.resolve())
     else:
@@ -117,15 +119,17 @@ class Pack:
                 "has other weights. Give the right one with --english_model."
             )
         weights = self._weights()
-        sources, shares, token_ids, rows = (
-            weights[f"{EMBEDDING_LAYER}word_embeddings.{name}"]
-            for name in ("sources", "shares", "token_ids", "rows")
-        )
-        embedding = NewEmbedding(model.word_table, sources, shares, seed=0)
-        embedding.set_rows(token_ids, rows)
-        model.adapt(tokenizer, embedding, self.manifest.reduction_factor)
+        if bridge := self.manifest.bridge:
+            model.adapt_by_bridge(tokenizer, bridge.source, self.manifest.reduction_factor)
+            if model.bridge != bridge:
+                raise UserError(
+                    f"{bridge.source} has changed since {self.folder} was trained on it. Restore "
+                    f"it, or put a folder with its old weights under 'bridge' in {MANIFEST}."
+                )
+        else:
+            model.adapt(tokenizer, _embedding(model, weights), self.manifest.reduction_factor)
         if "lm_head.bias" in weights:
-            model.lm_head = LmHead(model.mdetr.config.text, len(sources))
+            model.lm_head = LmHead(model.mdetr.config.text, len(weights["lm_head.bias"]))
         if "projections.text.weight" in weights:
             model.add_projections()
         check_weights(model.language_weights(), weights, str(self.folder))
@@ -144,3 +148,13 @@ class Pack:
             if weights_hash(weights) == self.manifest.weights_hash:
                 return weights
         raise UserError(f"{path} is missing or damaged. Copy the pack again.")
+
+
+def _embedding(model: VqaModel, weights: Weights) -> NewEmbedding:
+    sources, shares, token_ids, rows = (
+        weights[f"{EMBEDDING_LAYER}word_embeddings.{name}"]
+        for name in ("sources", "shares", "token_ids", "rows")
+    )
+    embedding = NewEmbedding(model.word_table, sources, shares, seed=0)
+    embedding.set_rows(token_ids, rows)
+    return embedding

@@ -12,6 +12,7 @@ from mdetr.models.mdetr import Mdetr
 from mdetr.weights import Weights, weights_hash
 from xmdetr.data.answers import AnswerList
 from xmdetr.language.adapters import add_adapter, is_adapter_key
+from xmdetr.language.bridge import MAP_NAME, build_bridge
 from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import TextTokenizer
@@ -31,6 +32,14 @@ class Base:
     is_english: bool = True  # False for a published xMDETR file
 
 
+@dataclass(frozen=True)
+class Bridge:
+    """The multilingual encoder whose frozen lower layers this model uses."""
+
+    source: str  # a hub name or a folder
+    hash: str
+
+
 class Projections(nn.Module):
     """Into the space where pictures and captions are compared."""
 
@@ -48,6 +57,7 @@ class VqaModel(nn.Module):
         self.base: Base | None = None
         self.pretrained_text_encoder: str | None = mdetr.config.text_encoder_type
         self.reduction_factor: int | None = None
+        self.bridge: Bridge | None = None
         self.lm_head: LmHead | None = None
         self.projections: Projections | None = None
         self.seen_pictures: set[str] = set()
@@ -74,16 +84,23 @@ class VqaModel(nn.Module):
         self.mdetr.text_encoder.embeddings.word_embeddings = embedding
         self.tokenizer, self.reduction_factor = tokenizer, reduction
 
+    def adapt_by_bridge(self, tokenizer: TextTokenizer, source: str, reduction: int) -> None:
+        """Give the text encoder a multilingual encoder's lower layers, and new adapters."""
+        self.bridge = Bridge(source, build_bridge(self.mdetr.text_encoder, source))
+        add_adapter(self.mdetr.text_encoder, reduction)
+        self.tokenizer, self.reduction_factor = tokenizer, reduction
+
     def add_projections(self) -> None:
         config = self.mdetr.config
         self.projections = Projections(config.hidden_dim, config.text.hidden_size)
 
     def language_weights(self) -> Weights:
         """All that learning a language can change."""
+        parts = ("lm_head.", "projections.", *([] if self.bridge else [EMBEDDING_LAYER]))
         return {
             key: value
             for key, value in self.state_dict().items()
-            if key.startswith((EMBEDDING_LAYER, "lm_head.", "projections.")) or is_adapter_key(key)
+            if key.startswith(parts) or is_adapter_key(key) or MAP_NAME in key
         }
 
     def place(self, device: torch.device, dtype: torch.dtype) -> None:

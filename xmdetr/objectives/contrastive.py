@@ -49,5 +49,4 @@ class ContrastiveObjective:
             return {name: (one_way(a, b) + one_way(b, a)) / 2 for name, (a, b) in pairs.items()}
 
     def _pooled(self, tokens: Tokens) -> Tensor:
-        states = self._mdetr.text_states(tokens.ids, tokens.keep)
-        return (states * tokens.keep[..., None]).sum(1) / tokens.keep.sum(1, keepdim=True)
+        return tokens.mean(self._mdetr.text_states(tokens.ids, tokens.keep))

@@ -10,7 +10,7 @@ from xmdetr.data.question_table import QuestionTable
 from xmdetr.model.english import choose_trainable, new_english_model
 from xmdetr.options import TrainOptions
 from xmdetr.recipes.job import EnglishTraining, Job
-from xmdetr.recipes.question_stream import QuestionSet, accuracy_validation
+from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +26,11 @@ def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every
         model = new_english_model(options, _answer_list(options, questions.table))
         job.fingerprints["starting model"] = weights_hash(model.state_dict())
     choose_trainable(model, options)
-    usual_rate = options.lr * (1 if options.fresh_encoders else _PRETRAINED_RATE_SHARE)
+    usual_rate = job.options.lr * (1 if options.fresh_encoders else _PRETRAINED_RATE_SHARE)
     encoder_lr = usual_rate if options.encoder_lr is None else options.encoder_lr
     english = EnglishTraining(model.mdetr.state_dict(), encoder_lr)
     model.place(job.ranks.hardware.device, job.ranks.hardware.dtype)
-    validation = accuracy_validation(model, questions.held_out, every, job)
+    validation = answer_validation(model, questions.held_out, every, job)
     job.fit(model, [questions.stream(model)], options.max_steps, validation, english)
 
 

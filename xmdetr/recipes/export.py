@@ -14,6 +14,11 @@ def export(options: ExportOptions) -> None:
     if folder.is_file() or any(folder.glob("*")):
         raise UserError(f"{folder} is not empty. Choose a new --output_dir.")
     model = load_model(options.load, options)
+    if model.bridge:
+        raise UserError(
+            f"{options.load} is a bridge pack, which the published layout has no place for. "
+            "Share the pack itself, or train with --recipe default."
+        )
     with written_whole(folder) as scratch:
         answers = answer_file_name(model.mdetr.config.split_qa_heads)
         write_json(scratch / answers, model.answers.as_published())

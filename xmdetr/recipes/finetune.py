@@ -4,7 +4,7 @@ from mdetr.errors import UserError
 from xmdetr.data import locations
 from xmdetr.options import FinetuneOptions
 from xmdetr.recipes.job import started_job
-from xmdetr.recipes.question_stream import QuestionSet, accuracy_validation
+from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 
 
 def finetune(options: FinetuneOptions) -> None:
@@ -41,5 +41,5 @@ def finetune(options: FinetuneOptions) -> None:
         job.prepare_language(model, shots.texts())
         epoch = shots.updates_per_epoch
         every = epoch if options.eval_every is None else options.eval_every
-        validation = accuracy_validation(model, dev, every, job, at_start=True)
+        validation = answer_validation(model, dev, every, job, at_start=True)
         job.fit(model, [shots.stream(model)], options.epochs * epoch, validation)

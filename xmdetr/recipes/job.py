@@ -13,15 +13,18 @@ from xmdetr.engine.ranks import Ranks, joined_ranks
 from xmdetr.engine.run_folder import RunFolder, claimed_run_folder
 from xmdetr.engine.stream import Stream
 from xmdetr.engine.trainer import Trainer, Validation
+from xmdetr.language.bridge import MAP_NAME
+from xmdetr.language.dictionary import Dictionary
 from xmdetr.model import adaptation
 from xmdetr.model.loading import load_model
 from xmdetr.model.pack import write_pack
 from xmdetr.model.vqa_model import VqaModel
-from xmdetr.options import TrainingOptions
+from xmdetr.options import Recipe, TrainingOptions
 
 log = logging.getLogger(__name__)
 
 _ENCODERS = ("mdetr.backbone.", "mdetr.text_encoder.")
+_MAP_RATE_SHARE = 0.05  # a bridge's map starts close to right
 
 
 @dataclass
@@ -45,13 +48,20 @@ class Job:
         texts: Iterable[str],
         lm_head: bool = False,
         projections: bool = False,
+        recipe: Recipe = "default",
+        dictionary: Dictionary | None = None,
     ) -> None:
         """Make the model ready to train the tokens of `texts`, on this job's device."""
-        adaptation.start_language(model, self.options)
+        if model.bridge:
+            self.options.refuse(("full_vocabulary",), "on a bridge, whose embeddings are frozen")
+        device, dtype = self.ranks.hardware.device, self.ranks.hardware.dtype
+        adaptation.start_language(model, self.options, device, dtype, recipe, dictionary)
+        if model.bridge:
+            self.fingerprints["multilingual encoder"] = model.bridge.hash
         every_token = range(model.tokenizer.size)
         tokens = every_token if self.options.full_vocabulary else model.tokenizer.ids_in(texts)
         adaptation.choose_trainable(model, tokens, lm_head, projections)
-        model.place(self.ranks.hardware.device, self.ranks.hardware.dtype)
+        model.place(device, dtype)
 
     def fit(
         self,
@@ -73,6 +83,7 @@ class Job:
             name: english.encoder_lr if english and name.startswith(_ENCODERS) else options.lr
             for name in trained
         }
+        rates |= {name: options.lr * _MAP_RATE_SHARE for name in trained if MAP_NAME in name}
         optimizer = Optimizer(
             trained, rates, options.weight_decay, options.clip_max_norm, self.ranks
         )
@@ -97,8 +108,8 @@ class Job:
         model.seen_pictures |= self.pictures
         stage = {"command": self.run.command, "lang": options.lang, "seed": options.seed}
         outcome = {"steps": num_steps, "kept_step": best.step, "validation": best.scores}
-        shots = getattr(options, "n_shot", 0)
-        model.history = [*model.history, {**stage, "n_shot": shots, **outcome}]
+        stage |= {n: getattr(options, n) for n in ("recipe", "n_shot") if hasattr(options, n)}
+        model.history = [*model.history, stage | outcome]
         self.ranks.on_first(lambda: write_pack(model, weights, self.run.pack))
         log.info("Wrote %s, with the weights of step %d.", self.run.pack, best.step)
 

@@ -1,6 +1,8 @@
 """From question files to a training stream and a validation."""
 
+import logging
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,18 +19,20 @@ from xmdetr.data.sampling import EpochSampler, hold_out, updates_per_epoch
 from xmdetr.engine.stream import Stream
 from xmdetr.engine.trainer import Validation
 from xmdetr.evaluation.predict import predict
-from xmdetr.evaluation.scores import match_rate, true_answers
+from xmdetr.evaluation.scores import Answers, match_rate, true_answers
 from xmdetr.language.code_switching import CodeSwitcher
 from xmdetr.model.vqa_model import VqaModel
 from xmdetr.objectives.qa import QaObjective
 from xmdetr.options import QaOptions
 from xmdetr.recipes.job import Job
 
+log = logging.getLogger(__name__)
+
 _HELD_OUT_SHARE = 0.05
 
 
 class QuestionSet:
-    """Labelled questions that have been read and checked, before any model is built."""
+    """Questions that have been read and checked, before any model is built."""
 
     def __init__(
         self,
@@ -37,12 +41,14 @@ class QuestionSet:
         options: QaOptions,
         job: Job,
         val_size: int = 0,
+        with_pictures: bool = True,
     ) -> None:
         self._name, self._options, self._job = name, options, job
         self.table = table = QuestionTable(files, options.cache_dir)
-        table.require_answers()
-        pictures = (f"{options.vg_img_path}/{picture}" for picture in table.pictures)
-        require_pictures(pictures, table.name, "vg_img_path")
+        if with_pictures:
+            table.require_answers()
+            pictures = (f"{options.vg_img_path}/{picture}" for picture in table.pictures)
+            require_pictures(pictures, table.name, "vg_img_path")
         job.fingerprints[f"{name} questions"] = table.fingerprint
         self.indices, held = np.arange(len(table)), np.arange(0)
         if val_size:
@@ -72,6 +78,10 @@ class QuestionSet:
                     f"{table.name}: question {question.id} has over {limit} tokens. Shorten it, "
                     f"or raise --max_seq_length, up to {MAX_QUESTION_TOKENS}."
                 )
+        if unlisted := model.answers.count_unlisted(table.answer_counts()):
+            log.info(
+                "%d of the answers in %s are not listed, and train 'unknown'.", unlisted, table.name
+            )
         job.pictures |= self.picture_ids()
         grouping = (table.picture_numbers, options.questions_per_picture)
         sampler = EpochSampler(self.indices, *grouping, job.run.samples_per_update, options.seed)
@@ -84,15 +94,29 @@ class QuestionSet:
         return Stream(self._name, source, objective, share)
 
 
-def accuracy_validation(
-    model: VqaModel, questions: Sequence[Question], every: int, job: Job, at_start: bool = False
+def answer_validation(
+    model: VqaModel,
+    questions: Sequence[Question],
+    every: int,
+    job: Job,
+    at_start: bool = False,
+    originals: tuple[VqaModel, Sequence[Question]] | None = None,
 ) -> Validation:
-    options = job.options
-    encoder = PictureEncoder(model, job.ranks.hardware, feature_cache(options))
-    unboxed = [replace(question, boxes=None) for question in questions]
+    """Chooses by accuracy, or by agreement if given the English model and its questions."""
+    options, ranks = job.options, job.ranks
+
+    def answers(answerer: VqaModel, asked: Sequence[Question]) -> dict[str, str]:
+        encoder = PictureEncoder(answerer, ranks.hardware, feature_cache(options))
+        unboxed = [replace(question, boxes=None) for question in asked]
+        return predict(encoder, unboxed, options.vg_img_path, options.batch_size, ranks).answers
+
+    @cache
+    def wanted() -> dict[str, Answers]:
+        english = {"agreement": answers(*originals)} if originals else {}
+        return {**english, "accuracy": true_answers(questions)}
 
     def run() -> dict[str, float]:
-        found = predict(encoder, unboxed, options.vg_img_path, options.batch_size, job.ranks)
-        return {"accuracy": match_rate(unboxed, found.answers, true_answers(unboxed))}
+        found = answers(model, questions)
+        return {name: match_rate(questions, found, right) for name, right in wanted().items()}
 
-    return Validation(run, "accuracy", every, at_start)
+    return Validation(run, "agreement" if originals else "accuracy", every, at_start)

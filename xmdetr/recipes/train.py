@@ -3,18 +3,21 @@
 from dataclasses import replace
 from itertools import chain
 
+from mdetr.errors import UserError
 from xmdetr.batches.masked_text import MaskedTextSource
 from xmdetr.data.corpus import Corpus
 from xmdetr.engine.stream import Stream
 from xmdetr.engine.trainer import Validation
+from xmdetr.model.vqa_model import VqaModel
 from xmdetr.objectives.mlm import MlmObjective
 from xmdetr.options import ENGLISH, PUBLISHED_MDETR, TrainOptions
 from xmdetr.recipes import train_inputs
 from xmdetr.recipes.caption_stream import CaptionSet
 from xmdetr.recipes.english import train_english
 from xmdetr.recipes.job import Job, started_job
-from xmdetr.recipes.question_stream import QuestionSet, accuracy_validation
+from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 from xmdetr.recipes.switching import code_switcher, fully_switched, switched_texts
+from xmdetr.recipes.teacher import Distillation, load_teacher
 
 _EVAL_EVERY = 2000
 
@@ -26,9 +29,9 @@ def train(options: TrainOptions) -> None:
             return
         every = _EVAL_EVERY if options.eval_every is None else options.eval_every
         questions = None
-        if options.qa_share:
-            files = train_inputs.question_files(options)
-            questions = QuestionSet("qa", files, options, job, options.val_size if every else 0)
+        if options.reads_questions:
+            files, held = train_inputs.question_files(options), options.val_size if every else 0
+            questions = QuestionSet("qa", files, options, job, held, bool(options.qa_share))
         if questions and options.lang == ENGLISH:
             train_english(options, job, questions, every)
         else:
@@ -36,13 +39,14 @@ def train(options: TrainOptions) -> None:
 
 
 def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every: int) -> None:
-    corpus, captions, shots, texts = None, None, None, []
-    if options.mlm_share:
+    corpus, captions, shots, dictionary, texts = None, None, None, None, []
+    if options.mlm_share or options.mlm_dir:
         corpus = Corpus(train_inputs.corpus_source(options))
         job.fingerprints["text"] = corpus.fingerprint()
-        texts.append(corpus.distinct_words())
+        texts += [corpus.distinct_words()] if options.mlm_share else []
     if questions:
         switcher = code_switcher(questions.table, corpus, options, job)
+        dictionary = switcher.dictionary
         texts.append(switched_texts(questions.table, switcher))
     if options.contrastive_path:
         captions = CaptionSet(options, job)
@@ -52,14 +56,27 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
         texts.append(shots.texts())
 
     model = job.load(options.load or PUBLISHED_MDETR)
-    job.prepare_language(model, chain(*texts), lm_head=bool(corpus), projections=bool(captions))
+    _check_recipe(model, options)
+    is_new = not model.is_adapted
+    job.prepare_language(
+        model, chain(*texts), bool(options.mlm_share), bool(captions), options.recipe, dictionary
+    )
 
     streams, validations = [], []
     if questions:
-        streams.append(questions.stream(model, options.qa_share, switcher))
-        held_out = fully_switched(questions.held_out, switcher)
-        validations.append(accuracy_validation(model, held_out, every, job))
-    if corpus:
+        teacher = load_teacher(model, options, job) if options.distill_share or every else None
+        if options.qa_share:
+            streams.append(questions.stream(model, options.qa_share, switcher))
+            held_out = fully_switched(questions.held_out, switcher)
+            originals = (teacher, questions.held_out) if teacher else None
+            validations.append(answer_validation(model, held_out, every, job, originals=originals))
+        if teacher and options.distill_share:
+            distillation = Distillation(model, teacher, questions, switcher, job)
+            if is_new and model.bridge:
+                distillation.start_bridge()
+            streams.append(distillation.stream(options.distill_share))
+            validations.append(distillation.validation(every))
+    if corpus and options.mlm_share:
         rows, per_update = model.embedding.row_of_token, job.run.samples_per_update
         source = MaskedTextSource(corpus, model.tokenizer, rows, per_update, options, job.ranks)
         streams.append(Stream("mlm", source, MlmObjective(model), options.mlm_share))
@@ -70,6 +87,12 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
     if shots:
         streams.append(shots.stream(model, options.shot_share))
     job.fit(model, streams, options.max_steps, _combined(validations))
+
+
+def _check_recipe(model: VqaModel, options: TrainOptions) -> None:
+    if model.is_adapted and (options.recipe == "bridge") != bool(model.bridge):
+        remedy = "Give --recipe bridge" if model.bridge else "Load the English model"
+        raise UserError(f"--recipe {options.recipe} cannot continue {options.load}. {remedy}.")
 
 
 def _combined(validations: list[Validation]) -> Validation | None:

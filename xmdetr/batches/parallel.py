@@ -1,0 +1,102 @@
+"""Batches of English questions beside their code-switched copies, aligned word by word."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+
+import torch
+from tokenizers import Encoding
+from torch import Tensor
+
+from xmdetr.batches.tokens import Tokens, encode_question, pad_tokens
+from xmdetr.data.question_table import QuestionTable
+from xmdetr.data.sampling import Draw, EpochSampler, in_batches, share_of
+from xmdetr.engine.ranks import Ranks
+from xmdetr.language.code_switching import CodeSwitcher, Span, Switched
+from xmdetr.language.tokenizer import TextTokenizer, tokens_touching
+from xmdetr.language.word_order import reordered
+from xmdetr.options import TrainingOptions
+
+_ENGLISH_SHARE = 0.15  # so that the pack still reads English
+_REORDERED_SHARE = 0.7
+_RATIOS = (0.7, 2.0)  # mostly every word, as in the questions that users will ask
+
+
+@dataclass(frozen=True)
+class Side:
+    tokens: Tokens
+    words: Tensor  # [batch, words, length]: each aligned word's share of each token, or zeros
+
+    def by_word(self, states: Tensor) -> Tensor:
+        """[batch, length, width] to [batch, words, width]."""
+        with torch.autocast(states.device.type, enabled=False):
+            return self.words @ states
+
+
+@dataclass(frozen=True)
+class ParallelBatch:
+    english: Side
+    switched: Side
+    counts: dict[str, int]
+
+    @property
+    def num_samples(self) -> int:
+        return len(self.english.words)
+
+
+@dataclass(frozen=True)
+class ParallelSource:
+    table: QuestionTable
+    sampler: EpochSampler
+    english_tokenizer: TextTokenizer
+    tokenizer: TextTokenizer
+    switcher: CodeSwitcher
+    options: TrainingOptions
+    ranks: Ranks
+
+    def plans(self, first: int, total: int) -> Iterator[Sequence[Draw]]:
+        for draws in self.sampler.updates(first):
+            yield share_of(draws, self.ranks.rank, self.ranks.size)
+
+    def build(self, plan: Sequence[Draw]) -> list[ParallelBatch]:
+        pairs = [self._switch(draw) for draw in plan]
+        return [self.collate(batch) for batch in in_batches(pairs, self.options.batch_size)]
+
+    def collate(self, pairs: Sequence[tuple[str, Switched]]) -> ParallelBatch:
+        english, switched = [], []
+        for text, copy in pairs:
+            pieces = [piece for piece in copy.pieces if piece.new[0] < piece.new[1]]
+            english.append(_words(self.english_tokenizer, text, [piece.old for piece in pieces]))
+            switched.append(_words(self.tokenizer, copy.text, [piece.new for piece in pieces]))
+        counts = {"words": sum(len(words) for _, words in english), "pooled": len(pairs)}
+        return ParallelBatch(_side(english), _side(switched), counts)
+
+    def _switch(self, draw: Draw) -> tuple[str, Switched]:
+        text = self.table[draw.index].text
+        random = Random(f"parallel/{self.options.seed}/{draw.epoch}/{draw.index}")
+        if random.random() < _ENGLISH_SHARE:
+            return text, self.switcher(text, 0, random)
+        switched = self.switcher(text, random.uniform(*_RATIOS), random)
+        return text, reordered(switched, random) if random.random() < _REORDERED_SHARE else switched
+
+
+def _words(
+    tokenizer: TextTokenizer, text: str, spans: list[Span]
+) -> tuple[Encoding, list[list[int]]]:
+    """The tokens of each span. The first and the last token count as words too."""
+    encoding = encode_question(tokenizer, text, f"The question {text[:60]!r}")
+    touched = [tokens_touching(encoding, [span]) for span in spans]
+    return encoding, [[0], *touched, [len(encoding) - 1]]
+
+
+def _side(texts: list[tuple[Encoding, list[list[int]]]]) -> Side:
+    tokens = pad_tokens([encoding.ids for encoding, _ in texts])
+    marks = torch.zeros(len(texts), max(len(words) for _, words in texts), tokens.ids.shape[1])
+    places = [
+        (row, word, token)
+        for row, (_, words) in enumerate(texts)
+        for word, touched in enumerate(words)
+        for token in touched
+    ]
+    marks[torch.tensor(places).unbind(1)] = 1
+    return Side(tokens, marks / marks.sum(2, keepdim=True).clamp(min=1))

@@ -1,0 +1,106 @@
+"""The English model as a teacher of the model that learns a language."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from random import Random
+
+import numpy as np
+import torch
+
+from mdetr.errors import UserError
+from xmdetr.batches.parallel import ParallelBatch, ParallelSource, Side
+from xmdetr.data.records import Question
+from xmdetr.data.sampling import EpochSampler, in_batches
+from xmdetr.engine.loader import load
+from xmdetr.engine.stream import Stream
+from xmdetr.engine.trainer import Validation
+from xmdetr.language import bridge
+from xmdetr.language.code_switching import CodeSwitcher
+from xmdetr.model.loading import load_english_of
+from xmdetr.model.vqa_model import VqaModel
+from xmdetr.objectives.distillation import DistillationObjective
+from xmdetr.options import TrainOptions
+from xmdetr.recipes.job import Job
+from xmdetr.recipes.question_stream import QuestionSet
+
+log = logging.getLogger(__name__)
+
+_BRIDGE_QUESTIONS = 1600
+
+
+def load_teacher(model: VqaModel, options: TrainOptions, job: Job) -> VqaModel | None:
+    """None for a published xMDETR file, unless --english_model names its English model."""
+    assert model.base is not None
+    teacher = load_english_of(model.base, model.answers, options)
+    if teacher is None:
+        if options.distill_share and not (options.qa_share or options.mlm_share):
+            raise UserError("Distillation needs the English model. Give it as --english_model.")
+        log.info("%s names no English model. To distil, give --english_model.", options.load)
+        return None
+    assert teacher.base is not None
+    job.fingerprints["English model"] = teacher.base.hash
+    teacher.requires_grad_(False).place(job.ranks.hardware.device, job.ranks.hardware.dtype)
+    return teacher
+
+
+class Distillation:
+    def __init__(
+        self,
+        model: VqaModel,
+        teacher: VqaModel,
+        questions: QuestionSet,
+        switcher: CodeSwitcher,
+        job: Job,
+    ) -> None:
+        self._model, self._teacher, self._questions = model, teacher, questions
+        self._switcher, self._job = switcher, job
+        # A question's text tells of its picture, even if the picture is never seen.
+        job.pictures |= questions.picture_ids()
+        table, per_update = questions.table, job.run.samples_per_update
+        seed = job.options.seed + 1  # in another order than the QA stream
+        sampler = EpochSampler(questions.indices, table.picture_numbers, 1, per_update, seed)
+        self._source = ParallelSource(
+            table, sampler, teacher.tokenizer, model.tokenizer, switcher, job.options, job.ranks
+        )
+        self._objective = DistillationObjective(model.mdetr, teacher.mdetr)
+
+    def stream(self, share: float) -> Stream:
+        return Stream("distill", self._source, self._objective, share)
+
+    def validation(self, every: int) -> Validation:
+        """Closeness is minus the words' loss, on held-out questions."""
+
+        def run() -> dict[str, float]:
+            totals = torch.zeros(2)
+            for batch in self._switched(self._questions.held_out):
+                distance = self._objective(batch)["words"].item()
+                totals += torch.tensor([distance, batch.counts["words"]])
+            distance, num_words = self._job.ranks.sum_(totals).tolist()
+            return {"closeness": -distance / num_words}
+
+        return Validation(run, "closeness", every)
+
+    def start_bridge(self) -> None:
+        """Fit the bridge's map to word-aligned states of the two encoders' lower layers."""
+        indices = np.random.default_rng(0).permutation(self._questions.indices)[:_BRIDGE_QUESTIONS]
+        own, english = self._model.mdetr.text_encoder, self._teacher.mdetr.text_encoder
+        width = own.config.hidden_size
+        total = torch.zeros(width + 1, 2 * width + 1, dtype=torch.double)
+
+        def states(model: VqaModel, side: Side) -> torch.Tensor:
+            return side.by_word(model.mdetr.text_states(side.tokens.ids, side.tokens.keep))
+
+        with bridge.lower_layers_only(own), bridge.lower_layers_only(english):
+            for batch in self._switched([self._questions.table[index] for index in indices]):
+                real = batch.english.words.any(2)
+                aligned = states(self._model, batch.switched), states(self._teacher, batch.english)
+                total += bridge.moments(*(side[real] for side in aligned)).cpu()
+        bridge.fit_map(own, self._job.ranks.sum_(total))
+
+    def _switched(self, questions: Sequence[Question]) -> Iterator[ParallelBatch]:
+        """This rank's batches, with every word swapped. The caller's loop has no gradients."""
+        ranks = self._job.ranks
+        pairs = [(q.text, self._switcher(q.text, 1, Random(q.id))) for q in questions]
+        own = in_batches(pairs, self._job.options.batch_size)[ranks.rank :: ranks.size]
+        with torch.no_grad(), ranks.hardware.autocast():
+            yield from load(own, self._source.collate, ranks)
