@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?=
 OUT ?= runs
+LANGS ?= de pt ru id bn ko zh
 
-.PHONY: setup demo test test-slurm drill lint bench
+.PHONY: setup demo test test-slurm drill lint bench scale transfer
 
 setup: .venv/installed
 
@@ -32,3 +33,10 @@ lint: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks.bench --out $(OUT)/bench $(if $(DATA),--data $(DATA))
+
+scale: setup
+	$(BIN)/python -m benchmarks.scale --out $(OUT)/bench $(if $(DATA),--data $(DATA))
+
+transfer: setup
+	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))
+	$(BIN)/python -m benchmarks.transfer --data $(DATA) --out $(OUT) --langs $(LANGS) $(FLAGS)

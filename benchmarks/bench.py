@@ -1,0 +1,152 @@
+"""The real commands at full size, beside the yardstick."""
+
+import json
+import tempfile
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal, get_args
+
+import torch
+import tyro
+
+from benchmarks.commands import Measured, print_table, python, samples_per_second, xmdetr
+from benchmarks.workload import CAPTIONS, Workload
+from xmdetr.data.question_files import read_questions
+from xmdetr.files import write_json
+
+Part = Literal["qa", "mlm", "evaluate", "finetune", "contrastive", "python"]
+
+_SHOTS, _DEV_QUESTIONS, _EPOCHS = 1490, 1422, 10
+_DEV = "fewshot/de/dev.json"
+_ON_GPU = torch.cuda.is_available()
+_WARM_UP, _STEPS = (20, 120) if _ON_GPU else (1, 7)
+
+
+@dataclass(frozen=True)
+class Figure:
+    job: str
+    speed: str
+    peak_gb: float
+    seconds: float = 0  # for the `work` below
+    work: tuple[tuple[str, int], ...] = ()  # samples by the yardstick's job
+
+
+class Bench:
+    def __init__(self, workload: Workload) -> None:
+        self._workload, self._folder = workload, workload.folder
+        self._evaluated = (0, 0.0, 0.0)  # questions, seconds with an empty and with a full cache
+
+    def qa(self) -> list[Figure]:
+        questions, _ = self._workload.questions("finetune_gqa_train_balanced.json", 300, boxed=True)
+        dictionary = self._workload.data / "dictionaries/en-de.txt"
+        inputs = ("--train_questions", questions, "--code_switch_path", dictionary)
+        return [self._stream("qa", "`train`, QA stream", *inputs, "--mlm_share", 0)]
+
+    def mlm(self) -> list[Figure]:
+        text = ("--mlm_dir", self._workload.long_lines())
+        return [self._stream("mlm", "`train`, MLM stream", *text, "--qa_share", 0)]
+
+    def evaluate(self) -> list[Figure]:
+        questions, count = self._workload.questions(_DEV, 40)
+        flags = ("--load", self._pack(), "--questions", questions)
+        empty, full = (self._run("evaluate", "evaluate", *flags) for _ in range(2))
+        self._evaluated = (count, empty.seconds, full.seconds)
+        return [
+            _figure(
+                f"`evaluate`, {count:,} questions, {state}", run, count, run.seconds, "evaluate"
+            )
+            for state, run in (("empty cache", empty), ("cached pictures", full))
+        ]
+
+    def finetune(self) -> list[Figure]:
+        """Times an epoch on a few pictures, and counts each validation as a whole `evaluate`."""
+        if not self._evaluated[0]:
+            self.evaluate()
+        count, empty, full = self._evaluated
+        shots, _ = self._workload.questions("fewshot/de/train_48.json", 48 if _ON_GPU else 5)
+        dev, _ = self._workload.questions(_DEV, 1)
+        inputs = ("--load", self._pack(), "--train_questions", shots, "--val_questions", dev)
+        run = self._train("finetune", "finetune", *inputs, "--epochs", 1)
+        training = _EPOCHS * _SHOTS / samples_per_second(self._folder / "finetune", _WARM_UP)
+        seconds = training + (empty + _EPOCHS * full) * _DEV_QUESTIONS / count
+        work = (("qa", _EPOCHS * _SHOTS), ("evaluate", _EPOCHS * _DEV_QUESTIONS))
+        job = "`finetune`, 48 shots, 10 epochs with dev, projected"
+        return [Figure(job, f"{seconds / 60:.0f} min", run.peak_gb, seconds, work)]
+
+    def contrastive(self) -> list[Figure]:
+        inputs = ("--load", self._pack(), "--contrastive_path", self._workload.captions())
+        run = self._train("contrastive", "contrastive", *inputs, "--epochs", 2, "--eval_every", 0)
+        rate = samples_per_second(self._folder / "contrastive", skipped_steps=CAPTIONS // 64)
+        return [_figure("`contrastive`, second epoch", run, 1, 1 / rate, "qa")]
+
+    def python(self) -> list[Figure]:
+        questions = list(read_questions(self._workload.questions(_DEV, 1)[0]))[:10]
+        picture = self._workload.data / "images" / questions[0].picture
+        texts = (question.text for question in questions)
+        run = python("-m", "benchmarks.first_answer", self._pack(), picture, *texts)
+        speed = "{first:.1f} s; {further:.3f} s".format(**json.loads(run.printed))
+        return [Figure("`xmdetr.load` and an answer; a further question", speed, run.peak_gb)]
+
+    def _pack(self) -> Path:
+        if not (self._folder / "mlm").exists():
+            self.mlm()
+        return self._folder / "mlm"
+
+    def _stream(self, name: str, job: str, *flags: object) -> Figure:
+        start = ("--load", self._workload.english, *self._workload.tokenizer_flags)
+        steps = ("--recipe", "paper", "--max_steps", _STEPS, "--eval_every", 0)
+        run = self._train("train", name, *start, *steps, *flags)
+        return _figure(job, run, 1, 1 / samples_per_second(self._folder / name, _WARM_UP), name)
+
+    def _train(self, command: str, name: str, *flags: object) -> Measured:
+        return self._run(command, name, *flags, "--log_every", 1)
+
+    def _run(self, command: str, name: str, *flags: object) -> Measured:
+        data, folder = self._workload.data, self._folder
+        inputs = ("--vg_img_path", data / "images", "--gqa_ann_path", data / "annotations")
+        outputs = ("--output_dir", folder / name, "--cache_dir", folder / f"{name}-cache")
+        return xmdetr(command, "--lang", "de", *flags, *inputs, *outputs)
+
+
+def _figure(job: str, run: Measured, samples: int, seconds: float, rival: str) -> Figure:
+    return Figure(job, f"{samples / seconds:.1f}/s", run.peak_gb, seconds, ((rival, samples),))
+
+
+@cache
+def yardstick(job: str, easy: bool) -> dict[str, float]:
+    flags = ["--device", "cuda" if _ON_GPU else "cpu", *["--easy"] * easy]
+    return json.loads(python(Path(__file__).with_name("yardstick.py"), job, *flags).printed)
+
+
+def ratio(figure: Figure, easy: bool) -> str:
+    seconds = sum(count / yardstick(job, easy)["samples_per_s"] for job, count in figure.work)
+    return f"{seconds / figure.seconds:.1f}x" if figure.work else ""
+
+
+def main(
+    out: Path,
+    data: Path | None = None,
+    parts: tuple[Part, ...] = get_args(Part),
+    rival: bool = True,
+) -> None:
+    """Without --data, inputs are drawn. --no-rival leaves the yardstick out."""
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out) as scratch:
+        bench = Bench(Workload(data, Path(scratch)))
+        figures = [figure for part in parts for figure in getattr(bench, part)()]
+    rows = [
+        (f.job, f.speed, *(ratio(f, e) if rival else "" for e in (False, True)), f"{f.peak_gb:.1f}")
+        for f in figures
+    ]
+    jobs = sorted({job for figure in figures for job, _ in figure.work if rival})
+    rivals = [yardstick(job, easy) for job in jobs for easy in (False, True)]
+    for one in rivals:
+        name = f"Yardstick, {one['job']}{' `--easy`' * bool(one['easy'])}"
+        rows.append((name, f"{one['samples_per_s']:.2f}/s", "", "", f"{one['peak_rss_gb']:.1f}"))
+    print_table(("Job", "Speed", "Against plain", "Against `--easy`", "Peak GB"), *rows)
+    write_json(out / "bench.json", {"figures": list(map(asdict, figures)), "yardstick": rivals})
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -1,0 +1,56 @@
+"""Running a command in a process of its own, and reading what it wrote."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+# xmdetr sets the allocator up like this itself; the yardstick must have it too.
+_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    peak_gb: float  # resident, of the largest process, with mapped files
+    printed: str
+
+
+def python(*arguments: object) -> Measured:
+    command = [sys.executable, *map(str, arguments)]
+    print(f"$ python {shlex.join(command[1:])}", file=sys.stderr, flush=True)
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as printed:
+        process = subprocess.Popen(command, stdout=printed, env=os.environ | _ALLOCATOR)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            sys.exit("That command failed. Its message is above.")
+        printed.seek(0)
+        return Measured(time.perf_counter() - started, usage.ru_maxrss / 2**20, printed.read())
+
+
+def xmdetr(*arguments: object) -> Measured:
+    return python("-m", "xmdetr", *arguments)
+
+
+def logged(run: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text("utf-8").splitlines()]
+
+
+def samples_per_second(run: Path, skipped_steps: int) -> float:
+    """Over the steps after the first few, loading included."""
+    rows = [row for row in logged(run) if row["step"] > skipped_steps]
+    return sum(r["samples"] for r in rows) / sum(r["samples"] / r["samples_per_s"] for r in rows)
+
+
+def print_table(*rows: tuple[object, ...]) -> None:
+    """As Markdown, with the first row as its head."""
+    for row in (rows[0], ("---",) * len(rows[0]), *rows[1:]):
+        print(f"| {' | '.join(map(str, row))} |")
