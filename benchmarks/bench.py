@@ -60,15 +60,14 @@ class Bench:
         ]
 
     def finetune(self) -> list[Figure]:
-        """Times an epoch on a few pictures, and counts each validation as a whole `evaluate`."""
+        """Times every epoch on a few of the pictures, and counts each validation as a whole `evaluate`."""
         if not self._evaluated[0]:
             self.evaluate()
         count, empty, full = self._evaluated
-        shots, _ = self._workload.questions("fewshot/de/train_48.json", 48 if _ON_GPU else 5)
-        dev, _ = self._workload.questions(_DEV, 1)
-        inputs = ("--load", self._pack(), "--train_questions", shots, "--val_questions", dev)
-        run = self._train("finetune", "finetune", *inputs, "--epochs", 1)
-        training = _EPOCHS * _SHOTS / samples_per_second(self._folder / "finetune", _WARM_UP)
+        shots, _ = self._workload.questions("fewshot/de/train_48.json", 48 if _ON_GPU else 2)
+        inputs = ("--load", self._pack(), "--train_questions", shots, "--eval_every", 0)
+        run = self._train("finetune", "finetune", *inputs, "--epochs", _EPOCHS)
+        training = _EPOCHS * _SHOTS / samples_per_second(self._folder / "finetune", 0)
         seconds = training + (empty + _EPOCHS * full) * _DEV_QUESTIONS / count
         work = (("qa", _EPOCHS * _SHOTS), ("evaluate", _EPOCHS * _DEV_QUESTIONS))
         job = "`finetune`, 48 shots, 10 epochs with dev, projected"

@@ -21,20 +21,19 @@ class View:
     region: Region  # the part of the picture in view, in 0..1
 
 
-def random_view(
-    picture: Image.Image, picture_size: int, keep_xyxy: Tensor | None, random: Random
-) -> View:
-    """A rescaled and perhaps cropped view that holds every box of `keep_xyxy` ([n, 4], in 0..1).
+def random_short_side(picture_size: int, random: Random) -> int:
+    return round(random.choice(_SHORT_SIDES) * picture_size / 800)
 
-    None means that nobody marked what matters in the picture, so it is not cropped.
-    """
+
+def random_view(picture: Image.Image, picture_size: int, keep_xyxy: Tensor, random: Random) -> View:
+    """A rescaled and perhaps cropped view that holds every box of `keep_xyxy` ([n, 4], in 0..1)."""
     left, top, right, bottom = 0.0, 0.0, 1.0, 1.0
     width, height = picture.size
-    if keep_xyxy is not None and random.random() < 0.5:
+    if random.random() < 0.5:
         smallest = _SMALLEST_CROP / random.choice(_SIDES_BEFORE_CROP) * min(width, height)
         left, right = _random_interval(smallest / width, keep_xyxy[:, 0::2], random)
         top, bottom = _random_interval(smallest / height, keep_xyxy[:, 1::2], random)
-    short_side = round(random.choice(_SHORT_SIDES) * picture_size / 800)
+    short_side = random_short_side(picture_size, random)
     cropped = (max(1, round((right - left) * width)), max(1, round((bottom - top) * height)))
     size = scaled_size(cropped, short_side, longest_side(picture_size))
     pixels = resample(picture, size, (left * width, top * height, right * width, bottom * height))

@@ -63,8 +63,10 @@ def resample(picture: Image.Image, size: Size, region: Region | None = None) -> 
     return torch.from_numpy(np.array(picture.resize(size, Image.Resampling.BILINEAR, region)))
 
 
-def evaluation_pixels(picture: Image.Image, picture_size: int) -> Tensor:
-    return resample(picture, scaled_size(picture.size, picture_size, longest_side(picture_size)))
+def evaluation_pixels(picture: Image.Image, picture_size: int, short_side: int = 0) -> Tensor:
+    """The whole picture, at the model's size unless a `short_side` is given."""
+    size = scaled_size(picture.size, short_side or picture_size, longest_side(picture_size))
+    return resample(picture, size)
 
 
 def normalise(pixels: Tensor) -> Tensor:

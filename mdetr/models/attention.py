@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mdetr.models import cpu_kernels
+
 _LONG_SEQUENCE = 256
 
 
@@ -38,7 +40,7 @@ def attend(
     if slow_when_fused and min(query.shape[2], key.shape[2]) >= _LONG_SEQUENCE:
         masks = [None] * len(query) if visible is None else list(visible)
         rows = zip(query, key, value, masks, strict=True)
-        mixed = torch.stack([_attend_in_parts(*row, drop) for row in rows])
+        mixed = torch.stack([_attend_in_one_row(*row, drop) for row in rows])
     else:
         mask = None if visible is None else visible[:, None]
         if slow_when_fused and key.requires_grad:
@@ -48,23 +50,33 @@ def attend(
     return mixed.transpose(1, 2).flatten(2)
 
 
-def _attend_in_parts(
+def _attend_in_one_row(
     query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None, drop: nn.Dropout
 ) -> Tensor:
-    """One sequence, a head for each thread at a time, so that the scores stay in its cache."""
+    """A long sequence alone, so that its scores stay in the processor's cache."""
     if visible is not None and len(visible) == 1:  # leaving padding out is cheaper than a mask
         real = visible[0].nonzero()[:, 0]
         key, value, visible = key.index_select(1, real), value.index_select(1, real), None
-    parts = (states.split(torch.get_num_threads()) for states in (query, key, value))
-    return torch.cat([_plain_products(*part, visible, drop) for part in zip(*parts, strict=True)])
+    if (
+        torch.is_grad_enabled()
+        or drop.training
+        or visible is not None
+        or not cpu_kernels.has_bf16()
+    ):
+        return _plain_products(query, key, value, visible, drop)
+    return torch.stack(list(map(cpu_kernels.attend_with_one_head, *_scaled(query, key), value)))
 
 
 def _plain_products(
     query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None, drop: nn.Dropout
 ) -> Tensor:
-    # Softmax ignores a common shift, and small scores lose less to bf16's rounding.
-    key = key - key.detach().mean(-2, keepdim=True)
-    scores = (query * query.shape[-1] ** -0.5) @ key.mT
+    query, key = _scaled(query, key)
+    scores = query @ key.mT
     if visible is not None:
         scores = scores + torch.where(visible, 0, -torch.inf).to(scores.dtype)
     return drop(scores.softmax(-1)) @ value
+
+
+def _scaled(query: Tensor, key: Tensor) -> tuple[Tensor, Tensor]:
+    # Softmax ignores a common shift, and small scores lose less to bf16's rounding.
+    return (query * query.shape[-1] ** -0.5).contiguous(), key - key.detach().mean(-2, keepdim=True)

@@ -1,10 +1,10 @@
-"""Frozen bf16 layers for CPUs, through which no gradient can pass.
+"""Frozen layers for CPUs, through which no gradient can pass.
 
 They call the oneDNN operators that `torch.compile` would emit, without its minutes of compiling:
 weights are laid out once and not at every call, and an activation needs no pass of its own.
 """
 
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 
 import torch
@@ -12,18 +12,18 @@ from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
 
 _ONEDNN = torch.ops.mkldnn
-_ACTIVATIONS = {nn.SiLU: "swish", nn.ReLU: "relu"}
+_ACTIVATIONS: dict[type, str] = {nn.SiLU: "swish", nn.ReLU: "relu"}
 
 
 class _Linear(nn.Module):
     def __init__(self, linear: nn.Linear, activation: str) -> None:
         super().__init__()
         self._weight, self._bias = _ONEDNN._reorder_linear_weight(linear.weight), linear.bias
-        self._activation = (activation, [], "")
+        self._activation = activation
 
     def forward(self, states: Tensor) -> Tensor:
         return _ONEDNN._linear_pointwise(
-            states.bfloat16(), self._weight, self._bias, *self._activation
+            states.bfloat16(), self._weight, self._bias, self._activation, [], ""
         )
 
 
@@ -31,14 +31,22 @@ class _Convolution(nn.Module):
     def __init__(self, conv: nn.Conv2d, activation: str) -> None:
         super().__init__()
         geometry = (conv.padding, conv.stride, conv.dilation, conv.groups)
-        self._arguments = (conv.weight, conv.bias, *geometry, activation, [], "")
+        self._dtype = conv.weight.dtype
+        self._arguments = (conv.weight, conv.bias, *geometry, activation)
 
     def forward(self, features: Tensor) -> Tensor:
-        return _ONEDNN._convolution_pointwise(features.bfloat16(), *self._arguments)
+        return _ONEDNN._convolution_pointwise(features.to(self._dtype), *self._arguments, [], "")
 
 
-def are_available() -> bool:
+@cache
+def has_bf16() -> bool:
     return torch.backends.mkldnn.is_available() and _ONEDNN._is_mkldnn_bf16_supported()
+
+
+def attend_with_one_head(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Unscaled attention on matrices. The scores stay with oneDNN, whose softmax is the faster."""
+    scores = nn.functional.linear(query.to_mkldnn(), key.to_mkldnn())
+    return nn.functional.linear(scores.softmax(-1), value.T.contiguous().to_mkldnn()).to_dense()
 
 
 def use_cpu_kernels(stage: nn.Module, fuse_activations: bool) -> None:

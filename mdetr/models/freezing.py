@@ -1,5 +1,7 @@
 """Making the frozen parts of a model fast."""
 
+from copy import deepcopy
+
 import torch
 from torch import nn
 
@@ -15,23 +17,29 @@ def is_frozen(module: nn.Module) -> bool:
 def specialise(model: Mdetr, device: torch.device, dtype: torch.dtype) -> None:
     """Move the model to `device` and rewrite its frozen weights for speed. This is one-way.
 
-    Frozen matrices are stored in `dtype`, which saves autocast a copy at every use. What
-    trains, the norms and the heads stay in fp32.
+    Frozen matrices are stored in `dtype`, which saves autocast a copy at every use. What trains,
+    the norms, the heads and the backbone that answers stay in fp32.
     """
-    if is_frozen(model.backbone):
-        model.backbone.fold_norms()
-    model.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    stages = (model.backbone, model.text_encoder, model.resizer, model.encoder, model.decoder)
-    for stage in stages:
+    on_cpu = device.type == "cpu" and torch.backends.mkldnn.is_available()
+    in_cpu_bf16 = on_cpu and dtype == torch.bfloat16 and cpu_kernels.has_bf16()
+    only_answers, backbone = is_frozen(model), model.backbone
+    if is_frozen(backbone):
+        backbone.fold_norms()
+    backbone.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if is_frozen(backbone):
+        if dtype != torch.float32 and not only_answers:
+            model.rough_backbone = deepcopy(backbone).to(dtype)
+            if in_cpu_bf16 and backbone.is_foldable:
+                cpu_kernels.use_cpu_kernels(model.rough_backbone, fuse_activations=True)
+        if on_cpu and backbone.is_foldable:
+            cpu_kernels.use_cpu_kernels(backbone, fuse_activations=True)
+    for stage in (model.text_encoder, model.resizer, model.encoder, model.decoder):
         for module in stage.modules():
-            if isinstance(module, nn.Linear | nn.Conv2d | Attention) and is_frozen(module):
+            if isinstance(module, nn.Linear | Attention) and is_frozen(module):
                 module.to(dtype)
     model.to(device)
-    if device.type == "cpu" and dtype == torch.bfloat16 and cpu_kernels.are_available():
-        if is_frozen(model.backbone) and model.backbone.is_foldable:
-            cpu_kernels.use_cpu_kernels(model.backbone, fuse_activations=True)
-        if is_frozen(model.text_encoder):
-            cpu_kernels.use_cpu_kernels(model.text_encoder, fuse_activations=False)
-        if is_frozen(model):
-            for layer in (*model.encoder.layers, *model.decoder.layers):
-                cpu_kernels.use_cpu_kernels(layer, fuse_activations=True)
+    if in_cpu_bf16 and is_frozen(model.text_encoder):
+        cpu_kernels.use_cpu_kernels(model.text_encoder, fuse_activations=False)
+    if in_cpu_bf16 and only_answers:
+        for layer in (*model.encoder.layers, *model.decoder.layers):
+            cpu_kernels.use_cpu_kernels(layer, fuse_activations=True)

@@ -46,6 +46,7 @@ class Mdetr(nn.Module):
         super().__init__()
         self.config = config
         self.backbone = Backbone(config.backbone, pretrained_backbone)
+        self.rough_backbone: Backbone | None = None  # a rounded copy, made by `specialise`
         self.input_proj = nn.Conv2d(self.backbone.channels, config.hidden_dim, 1)
         self.text_encoder = build_text_encoder(config)
         self.resizer = Resizer(config)
@@ -63,9 +64,16 @@ class Mdetr(nn.Module):
             if isinstance(module, nn.Dropout):
                 module.p = rate
 
-    def encode_picture(self, pixels: Tensor) -> Tensor:
-        """uint8 [batch, height, width, 3] to a map [batch, channels, rows, columns]."""
-        return self.backbone(normalise(pixels))
+    def encode_picture(self, pixels: Tensor, rough: bool = False) -> Tensor:
+        """uint8 [batch, height, width, 3] to a map [batch, channels, rows, columns].
+
+        Only `rough` follows autocast. In bf16 an EfficientNet's features move by some percent,
+        which is nothing beside augmentation but changes answers.
+        """
+        if rough:
+            return (self.rough_backbone or self.backbone)(normalise(pixels))
+        with torch.autocast(pixels.device.type, enabled=False):
+            return self.backbone(normalise(pixels))
 
     def project(self, features: Tensor) -> Tensor:
         """The backbone's map [channels, rows, columns] to [rows, columns, D]."""

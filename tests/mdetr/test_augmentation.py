@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from mdetr.augmentation import boxes_in_view, random_view
+from mdetr.augmentation import boxes_in_view, random_short_side, random_view
 
 SIDES = st.integers(1, 300)
 CORNERS = st.lists(st.tuples(*[st.floats(0, 1)] * 4), max_size=3)
@@ -31,7 +31,6 @@ def test_a_box_stays_on_its_pixels_and_is_never_flipped():
     assert 5 < sum(view.region != (0, 0, 1, 1) for view in views) < 15
 
 
-def test_a_picture_without_annotations_is_scaled_but_not_cropped():
-    views = [random_view(Image.new("RGB", (9, 9)), 800, None, Random(seed)) for seed in range(9)]
-    assert {view.region for view in views} == {(0, 0, 1, 1)}
-    assert {480} < {480, *(len(view.pixels) for view in views)} <= set(range(480, 801, 32))
+def test_short_sides_are_the_published_ones():
+    sides = {random_short_side(800, Random(seed)) for seed in range(200)}
+    assert sides == set(range(480, 801, 32))

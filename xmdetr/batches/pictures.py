@@ -53,20 +53,26 @@ class PictureReader:
         self._cache = encoder.cache
         device, dtype = encoder.hardware.device.type, encoder.hardware.dtype
         model = (encoder.model.backbone_hash, encoder.model.mdetr.config.backbone, device, dtype)
-        preprocessing = (_FEATURES_VERSION, PIL.__version__, self.picture_size, self._kind)
+        preprocessing = (
+            _FEATURES_VERSION,
+            PIL.__version__,
+            self.picture_size,
+            self._kind,
+            encoder.rough,
+        )
         self._key_prefix = repr((model, preprocessing)).encode()
 
-    def read(self, path: Path) -> Picture:
-        content, key = path.read_bytes(), None
+    def read(self, path: Path, short_side: int = 0) -> Picture:
+        content, key, short_side = path.read_bytes(), None, short_side or self.picture_size
         if self._cache:
-            key = xxhash.xxh3_128_hexdigest(self._key_prefix + content)
+            key = xxhash.xxh3_128_hexdigest(b"%b %d %b" % (self._key_prefix, short_side, content))
             if (features := self._cache.get(key)) is not None:
                 return Picture(features=features)
         picture = decode_picture(content, str(path))
         if self._kind == "summary":
             stretched = (longest_side(self.picture_size), self.picture_size)
             return Picture(resample(picture, stretched), cache_key=key)
-        return Picture(evaluation_pixels(picture, self.picture_size), cache_key=key)
+        return Picture(evaluation_pixels(picture, self.picture_size, short_side), cache_key=key)
 
 
 class PictureEncoder:
@@ -78,8 +84,9 @@ class PictureEncoder:
         hardware: Hardware,
         cache: FeatureCache | None,
         kind: Literal["map", "summary"] = "map",
+        rough: bool = False,
     ) -> None:
-        self.model, self.hardware, self.kind = model, hardware, kind
+        self.model, self.hardware, self.kind, self.rough = model, hardware, kind, rough
         self._frozen = is_frozen(model.mdetr.backbone)
         self.cache = cache if self._frozen else None
 
@@ -106,7 +113,7 @@ class PictureEncoder:
         return 1 if self.hardware.device.type == "cpu" else _GPU_PICTURES_AT_ONCE
 
     def _run_backbone(self, pixels: Tensor) -> list[Tensor]:
-        features = self.model.mdetr.encode_picture(pixels)
+        features = self.model.mdetr.encode_picture(pixels, self.rough)
         if self.kind == "summary":
             features = features.float().mean((2, 3), keepdim=True)
         return list(features.contiguous())  # the layout in which the cache returns them

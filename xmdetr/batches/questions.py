@@ -12,7 +12,7 @@ from tokenizers import Encoding
 from torch import Tensor
 from torchvision.ops import box_convert
 
-from mdetr.augmentation import boxes_in_view, random_view
+from mdetr.augmentation import boxes_in_view, random_short_side, random_view
 from mdetr.config import ANSWER_TYPES, TOKEN_CLASSES
 from mdetr.losses.answers import UNTYPED, AnswerTargets
 from mdetr.losses.matching import WEIGHTS, BoxTargets
@@ -88,10 +88,12 @@ class QuestionSource:
         path: Path = self.options.vg_img_path / questions[0].picture
         if not self.options.augment:
             return Shown(self.reader.read(path), WHOLE_PICTURE, questions)
-        keep = None
-        if all(question.boxes is not None for question in group.values()):
-            keep = _corners([box for question in group.values() for box in question.boxes or []])
         random = Random(f"view/{self.options.seed}/{draws[0].epoch}/{draws[0].group[0]}")
+        if any(question.boxes is None for question in group.values()):
+            # Nobody marked what matters in the picture, so it is not cropped.
+            short_side = random_short_side(self.reader.picture_size, random)
+            return Shown(self.reader.read(path, short_side), WHOLE_PICTURE, questions)
+        keep = _corners([box for question in group.values() for box in question.boxes or []])
         view = random_view(open_picture(path), self.reader.picture_size, keep, random)
         return Shown(Picture(view.pixels), view.region, questions)
 

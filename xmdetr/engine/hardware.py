@@ -1,6 +1,7 @@
 """The device, the number format, and the memory allocator."""
 
 import ctypes
+import mmap
 import os
 import platform
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from mdetr.errors import UserError
 from xmdetr.options import Precision
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_HUGE_HEAP_BYTES = 4 << 30
 
 
 @dataclass(frozen=True)
@@ -58,3 +60,13 @@ def _keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
+        _ask_for_huge_pages(libc)
+
+
+def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
+    """Mark the heap's next gigabytes. They take no memory until they are used."""
+    libc.malloc.restype = ctypes.c_void_p
+    if address := libc.malloc(ctypes.c_size_t(_HUGE_HEAP_BYTES)):
+        page = ctypes.c_void_p(address - address % mmap.PAGESIZE)
+        libc.madvise(page, ctypes.c_size_t(_HUGE_HEAP_BYTES), mmap.MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(address))

@@ -58,7 +58,9 @@ class CaptionSet:
         job.pictures |= {picture_id(captions[index].picture) for index in self._indices}
         per_update = job.run.samples_per_update
         sampler = EpochSampler(self._indices, self._pictures, 1, per_update, options.seed)
-        encoder = PictureEncoder(model, job.ranks.hardware, feature_cache(options), "summary")
+        encoder = PictureEncoder(
+            model, job.ranks.hardware, feature_cache(options), "summary", rough=True
+        )
         source = CaptionSource(
             captions,
             sampler,

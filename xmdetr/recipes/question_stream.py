@@ -29,6 +29,7 @@ from xmdetr.recipes.job import Job
 log = logging.getLogger(__name__)
 
 _HELD_OUT_SHARE = 0.05
+_FEW_PICTURES = 1000  # then the cache can hold every one at every training scale
 
 
 class QuestionSet:
@@ -85,7 +86,9 @@ class QuestionSet:
         job.pictures |= self.picture_ids()
         grouping = (table.picture_numbers, options.questions_per_picture)
         sampler = EpochSampler(self.indices, *grouping, job.run.samples_per_update, options.seed)
-        encoder = PictureEncoder(model, job.ranks.hardware, feature_cache(options))
+        views_recur = not options.augment or len(table.pictures) <= _FEW_PICTURES
+        features = feature_cache(options) if views_recur else None
+        encoder = PictureEncoder(model, job.ranks.hardware, features, rough=options.augment)
         reader = PictureReader(encoder)
         source = QuestionSource(
             table, sampler, model.tokenizer, model.answers, reader, switcher, options, job.ranks
