@@ -35,7 +35,7 @@ class Figure:
 class Bench:
     def __init__(self, workload: Workload) -> None:
         self._workload, self._folder = workload, workload.folder
-        self._evaluated = (0, 0.0, 0.0)  # questions, seconds with an empty and with a full cache
+        self._seconds_a_question: list[float] = []  # with an empty and with a full cache
 
     def qa(self) -> list[Figure]:
         questions, _ = self._workload.questions("finetune_gqa_train_balanced.json", 300, boxed=True)
@@ -48,27 +48,25 @@ class Bench:
         return [self._stream("mlm", "`train`, MLM stream", *text, "--qa_share", 0)]
 
     def evaluate(self) -> list[Figure]:
-        questions, count = self._workload.questions(_DEV, 40)
-        flags = ("--load", self._pack(), "--questions", questions)
-        empty, full = (self._run("evaluate", "evaluate", *flags) for _ in range(2))
-        self._evaluated = (count, empty.seconds, full.seconds)
-        return [
-            _figure(
-                f"`evaluate`, {count:,} questions, {state}", run, count, run.seconds, "evaluate"
-            )
-            for state, run in (("empty cache", empty), ("cached pictures", full))
-        ]
+        figures, self._seconds_a_question = [], []
+        for state, num_pictures in (("empty cache", 40), ("cached pictures", 12)):
+            file, count = self._workload.questions(_DEV, num_pictures)
+            run = self._run("evaluate", "evaluate", "--load", self._pack(), "--questions", file)
+            job = f"`evaluate`, {count:,} questions, {state}"
+            figures.append(_figure(job, run, count, run.seconds, "evaluate"))
+            self._seconds_a_question.append(run.seconds / count)
+        return figures
 
     def finetune(self) -> list[Figure]:
-        """Times every epoch on a few of the pictures, and counts each validation as a whole `evaluate`."""
-        if not self._evaluated[0]:
+        """Times all epochs on a few pictures. Each validation counts as a whole `evaluate`."""
+        if not self._seconds_a_question:
             self.evaluate()
-        count, empty, full = self._evaluated
+        empty, full = self._seconds_a_question
         shots, _ = self._workload.questions("fewshot/de/train_48.json", 48 if _ON_GPU else 2)
         inputs = ("--load", self._pack(), "--train_questions", shots, "--eval_every", 0)
         run = self._train("finetune", "finetune", *inputs, "--epochs", _EPOCHS)
         training = _EPOCHS * _SHOTS / samples_per_second(self._folder / "finetune", 0)
-        seconds = training + (empty + _EPOCHS * full) * _DEV_QUESTIONS / count
+        seconds = training + (empty + _EPOCHS * full) * _DEV_QUESTIONS
         work = (("qa", _EPOCHS * _SHOTS), ("evaluate", _EPOCHS * _DEV_QUESTIONS))
         job = "`finetune`, 48 shots, 10 epochs with dev, projected"
         return [Figure(job, f"{seconds / 60:.0f} min", run.peak_gb, seconds, work)]
@@ -114,7 +112,7 @@ def _figure(job: str, run: Measured, samples: int, seconds: float, rival: str) -
 
 @cache
 def yardstick(job: str, easy: bool) -> dict[str, float]:
-    flags = ["--device", "cuda" if _ON_GPU else "cpu", *["--easy"] * easy]
+    flags = ["--device", "cuda" if _ON_GPU else "cpu", "--repeats", "2", *["--easy"] * easy]
     return json.loads(python(Path(__file__).with_name("yardstick.py"), job, *flags).printed)
 
 

@@ -35,11 +35,11 @@ class Transfer:
     langs: tuple[str, ...]
     recipe: Recipe = "bridge"
     # Steps for each language.
-    steps: int = 200
+    steps: int = 100
     # Use the MUSE-based dictionaries in --data, and not the packaged ones.
     muse: bool = False
     # Further flags for `train`, in one string.
-    flags: str = ""
+    flags: str = "--qa_share 0"
     # The runs go to OUT/NAME/<lang> and not OUT/<lang>, so that several settings share OUT/en.
     name: str = ""
 

@@ -201,6 +201,8 @@ class TrainOptions(QaOptions, CaptionOptions):
     lr: float | None = None  # type: ignore[assignment]
     # The rate after the warm-up. Default: linear, or constant for paper and for --lang en.
     schedule: Schedule | None = None  # type: ignore[assignment]
+    # Questions in a row that share one view of a picture, and so one pass of the backbone.
+    questions_per_picture: int = 8
     # Optimizer steps, over all streams.
     max_steps: int = 100_000
     # Batches that a rank adds up for one step.

@@ -9,6 +9,8 @@ from mdetr.models import cpu_kernels
 from mdetr.models.attention import Attention
 from mdetr.models.mdetr import Mdetr
 
+_LARGEST_COPY_BYTES = 200e6  # RoBERTa's word table, and not XLM-R's
+
 
 def is_frozen(module: nn.Module) -> bool:
     return not any(parameter.requires_grad for parameter in module.parameters())
@@ -38,8 +40,20 @@ def specialise(model: Mdetr, device: torch.device, dtype: torch.dtype) -> None:
             if isinstance(module, nn.Linear | Attention) and is_frozen(module):
                 module.to(dtype)
     model.to(device)
+    if device.type == "cpu":
+        _leave_mapped_files(model)
+        embeddings = model.text_encoder.embeddings
+        # From here on, a pass that learns keeps its states in `dtype`, which saves many copies.
+        embeddings.register_forward_hook(lambda _, __, s: s.to(dtype) if s.requires_grad else s)
     if in_cpu_bf16 and is_frozen(model.text_encoder):
         cpu_kernels.use_cpu_kernels(model.text_encoder, fuse_activations=False)
     if in_cpu_bf16 and only_answers:
         for layer in (*model.encoder.layers, *model.decoder.layers):
             cpu_kernels.use_cpu_kernels(layer, fuse_activations=True)
+
+
+def _leave_mapped_files(model: nn.Module) -> None:
+    """While one tensor lives in a checkpoint file, every page read from it stays resident."""
+    for tensor in (*model.parameters(), *model.buffers()):
+        if tensor.dtype == torch.float32 and tensor.nbytes < _LARGEST_COPY_BYTES:
+            tensor.data = tensor.data.clone()

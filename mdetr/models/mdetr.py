@@ -82,7 +82,7 @@ class Mdetr(nn.Module):
 
     def text_states(self, token_ids: Tensor, keep: Tensor) -> Tensor:
         """RoBERTa's last states for [B, T] tokens. `keep` is False on padding."""
-        return run_text_encoder(self.text_encoder, token_ids, keep)
+        return run_text_encoder(self.text_encoder, token_ids, keep).float()
 
     def encode_text(self, token_ids: Tensor, keep: Tensor) -> Tensor:
         """[B, T] to [B, T, D]."""
@@ -96,10 +96,13 @@ class Mdetr(nn.Module):
         }
         cells = pad_sequence([picture.flatten(0, 1) for picture in pictures], batch_first=True)
         positions = pad_sequence([grids[picture.shape] for picture in pictures], batch_first=True)
+        # Learning tolerates rounded states between layers; answering keeps them in fp32.
+        rounded = text.requires_grad and torch.is_autocast_enabled("cpu")
+        dtype = torch.get_autocast_dtype("cpu") if rounded else text.dtype
         return self.encoder(
             Memory(
-                states=torch.cat([cells, text], 1),
-                positions=torch.cat([positions, torch.zeros_like(text)], 1),
+                states=torch.cat([cells, text], 1).to(dtype),
+                positions=torch.cat([positions, torch.zeros_like(text)], 1).to(dtype),
                 keep=torch.cat([positions.any(-1), keep], 1),  # only padding has no position
             )
         )

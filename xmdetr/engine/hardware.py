@@ -63,6 +63,12 @@ def _keep_freed_memory() -> None:
         _ask_for_huge_pages(libc)
 
 
+def release_free_memory() -> None:
+    """Each new picture size leaves holes in the heap that fit no later tensor."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(_HUGE_HEAP_BYTES))
+
+
 def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
     """Mark the heap's next gigabytes. They take no memory until they are used."""
     libc.malloc.restype = ctypes.c_void_p

@@ -15,6 +15,7 @@ from xmdetr.batches.pictures import Picture, PictureEncoder, PictureReader
 from xmdetr.batches.tokens import Tokens, encode_question, pad_tokens
 from xmdetr.data.records import Question
 from xmdetr.data.sampling import in_batches
+from xmdetr.engine.hardware import release_free_memory
 from xmdetr.engine.loader import load
 from xmdetr.engine.progress import progress_bar
 from xmdetr.engine.ranks import Ranks
@@ -95,6 +96,8 @@ def predict(
     ):
         for sitting in load(sittings, build, ranks):
             maps = encoder(sitting.pictures)
+            if any(_leaves_large_holes(picture) for picture in sitting.pictures):
+                release_free_memory()
             for batch in sitting.batches:
                 found = mdetr(
                     [maps[number] for number in batch.picture_of_question],
@@ -113,6 +116,10 @@ def predict(
     answers = {key: value for part in parts for key, value in part.answers.items()}
     boxes = {key: value for part in parts for key, value in part.boxes.items()}
     return Predictions({question.id: answers[question.id] for question in questions}, boxes)
+
+
+def _leaves_large_holes(picture: Picture) -> bool:
+    return picture.pixels is not None and picture.pixels.is_cpu and picture.pixels.numel() > 1e6
 
 
 @contextmanager

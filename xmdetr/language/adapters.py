@@ -15,7 +15,8 @@ logging.getLogger("adapters").setLevel(logging.ERROR)
 
 def add_adapter(text_encoder: Any, reduction_factor: int) -> None:
     adapters.init(text_encoder)
-    # Only prompt tuning reads this second name for the word table, which would get into files.
+    # The library's own references to the word table would get into files, and keep it in memory.
+    text_encoder.loaded_embeddings.clear()
     text_encoder.prompt_tuning.base_model_embeddings = None
     text_encoder.add_adapter(ADAPTER_NAME, adapters.SeqBnConfig(reduction_factor=reduction_factor))
     text_encoder.set_active_adapters(ADAPTER_NAME)
