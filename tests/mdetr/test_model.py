@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given
@@ -6,6 +8,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from mdetr.config import MdetrConfig, TextConfig
 from mdetr.models.backbone import Backbone, architecture_name
+from mdetr.models.freezing import specialise
 from mdetr.models.mdetr import Mdetr
 
 TEXT = TextConfig(vocab_size=50, hidden_size=16, num_hidden_layers=2, num_attention_heads=2)
@@ -40,15 +43,30 @@ def test_an_answer_does_not_depend_on_the_rest_of_its_batch(model, batch):
     torch.testing.assert_close(boxes, alone.grounding.boxes_cxcywh)
 
 
-def test_bf16_attention_leaves_padding_out_too(model):
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.enable_grad])
+def test_bf16_attention_leaves_padding_out_too(mode, model):
     torch.manual_seed(0)
     maps = [torch.randn(16, 17, 16), torch.randn(20, 30, 16)]
     texts = [torch.randint(2, 50, (length,)) for length in (4, 40)]
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast("cpu", torch.bfloat16), mode():
         rounded = predict(model, maps, texts, "none").answer_logits
     torch.testing.assert_close(
         rounded, predict(model, maps, texts).answer_logits, atol=0.03, rtol=0
     )
+
+
+@pytest.mark.parametrize("backbone", ["timm_test_efficientnet", "resnet18"])
+def test_only_rough_features_are_rounded(backbone, model):
+    torch.manual_seed(0)
+    model = Mdetr(replace(model.config, backbone=backbone)).eval()
+    model.backbone.requires_grad_(False)
+    pixels = torch.randint(256, (1, 64, 96, 3), dtype=torch.uint8)
+    expected = model.encode_picture(pixels)
+    specialise(model, torch.device("cpu"), torch.bfloat16)
+    with torch.autocast("cpu", torch.bfloat16):
+        exact, rough = (model.encode_picture(pixels, rough) for rough in (False, True))
+    assert (exact - expected).norm() < 1e-5 * expected.norm()
+    assert 1e-4 * expected.norm() < (rough - expected).norm() < 0.1 * expected.norm()
 
 
 def test_old_and_new_timm_names_build_the_same_backbone():

@@ -1,4 +1,4 @@
-"""Each stage against the published code's outputs, within tests/reference/README.md's tolerances."""
+"""Each stage against the published code's outputs, within the reference's tolerances."""
 
 import json
 from pathlib import Path

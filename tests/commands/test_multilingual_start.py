@@ -1,0 +1,74 @@
+"""The informed start and the bridge, with a tiny random stand-in for XLM-R."""
+
+import json
+import shutil
+
+import pytest
+import safetensors.torch
+import torch
+from transformers import XLMRobertaConfig, XLMRobertaForMaskedLM
+
+import xmdetr
+from tests.support.launch import logged, refusal, run
+from xmdetr import UserError
+from xmdetr.language.tokenizer import TextTokenizer
+from xmdetr.model.loading import load_model
+from xmdetr.options import ModelOptions
+
+WORDS = "roberta.embeddings.word_embeddings.weight"
+
+
+@pytest.fixture
+def multilingual(world, tmp_path):
+    """In its embeddings, "Heute" (in no dictionary) is the twin of "red"."""
+    folder = shutil.copytree(world / "xlm-roberta", tmp_path / "xlm-roberta")
+    tokenizer = TextTokenizer(str(folder))
+    sizes = json.loads((world / "roberta/config.json").read_text())
+    del sizes["model_type"]
+    sizes |= {"vocab_size": tokenizer.size, "type_vocab_size": 1, "max_position_embeddings": 514}
+    torch.manual_seed(0)
+    model = XLMRobertaForMaskedLM(XLMRobertaConfig(**sizes))
+    table = model.state_dict()[WORDS]
+    table[tokenizer.encode("Heute").ids[1]] = table[tokenizer.encode("red").ids[1]]
+    model.save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("recipe", "word", "english", "starts_alike"),
+    [
+        ("paper", "circle", "circle", True),
+        ("paper", "Kreis", "circle", False),
+        ("default", "circle", "circle", True),
+        ("default", "Kreis", "circle", True),
+        ("default", "Heute", "red", True),
+    ],
+)
+def test_where_a_token_starts(recipe, word, english, starts_alike, adapt, multilingual, tmp_path):
+    still = ["--recipe", recipe, "--max_steps", 1, "--lr", 1e-12, "--eval_every", 0]
+    run(*adapt, *still, "--text_tokenizer_type", multilingual, "--output_dir", tmp_path / "run")
+    source, model = (load_model(str(f), ModelOptions()) for f in (adapt[2], tmp_path / "run"))
+    found = model.embedding(torch.tensor(model.tokenizer.encode(word).ids[1]))
+    wanted = source.word_table[source.tokenizer.encode(f" {english}").ids[1]]
+    assert torch.allclose(found, wanted, atol=1e-4) == starts_alike
+
+
+def test_a_bridge_learns_chains_and_needs_its_encoder(adapt, world, tiny, multilingual, tmp_path):
+    bridged, tuned = tmp_path / "bridged", tmp_path / "tuned"
+    recipe = ["--recipe", "bridge", "--text_tokenizer_type", multilingual]
+    run(*adapt, *recipe, "--max_steps", 20, "--eval_every", 10, "--output_dir", bridged, ranks=2)
+    assert logged(bridged, "validation.jsonl")[0]["agreement"] > 60
+    stored = safetensors.torch.load_file(bridged / "pack/weights.safetensors")
+    assert all("lm_adapter" in key or "bridge_map" in key for key in stored)
+
+    shots = ["--lang", "de", "--n_shot", 25, "--epochs", 1]
+    run("finetune", "--load", bridged, *shots, *tiny, "--output_dir", tuned)
+    best = max(row["accuracy"] for row in logged(tuned, "validation.jsonl"))
+    assert f"accuracy {best:.2f}" in run("evaluate", "--load", tuned, "--split", "dev", *tiny)
+    assert "bridge pack" in refusal("export", "--load", tuned, "--output_dir", tmp_path / "out")
+
+    weights = safetensors.torch.load((multilingual / "model.safetensors").read_bytes())
+    weights[WORDS][5] += 1
+    safetensors.torch.save_file(weights, multilingual / "model.safetensors")
+    with pytest.raises(UserError, match="has changed since"):
+        xmdetr.load(tuned)
