@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.faults import At, Send, run_with
 from tests.support.launch import run
-from tests.support.runs import SHORT_TRAINING, outcome
+from tests.support.runs import outcome
 
 # How often rank 0 passes each landmark, and about how many seconds its work takes.
 LANDMARKS = {
@@ -24,15 +24,8 @@ VICTIMS = [(0, 1), (0,), (1,)]
 
 
 @pytest.fixture(scope="module")
-def train(adapt):
-    return [*adapt, *SHORT_TRAINING]
-
-
-@pytest.fixture(scope="module")
-def unbroken(train, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("unbroken")
-    run(*train, "--output_dir", folder, ranks=2)
-    return outcome(folder)
+def unbroken(unbroken_on_two):
+    return outcome(unbroken_on_two)
 
 
 @pytest.mark.parametrize(

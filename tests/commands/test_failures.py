@@ -12,20 +12,13 @@ import torch
 
 from tests.support.faults import KILL, At, Send, run_with, start_with
 from tests.support.launch import Started, free_port, logged, run
-from tests.support.runs import SHORT_TRAINING, outcome, saved_steps
+from tests.support.runs import outcome, saved_steps
 from xmdetr.cli import main
 
 
 @pytest.fixture(scope="module")
-def train(adapt):
-    return [*adapt, *SHORT_TRAINING]
-
-
-@pytest.fixture(scope="module")
-def unbroken(train, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("unbroken")
-    run(*train, "--output_dir", folder, ranks=2)
-    return folder
+def unbroken(unbroken_on_two):
+    return unbroken_on_two
 
 
 @dataclass

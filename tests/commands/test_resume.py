@@ -22,11 +22,6 @@ from xmdetr.demo.settings import english_flags
 
 
 @pytest.fixture(scope="module")
-def train(adapt):
-    return [*adapt, *SHORT_TRAINING]
-
-
-@pytest.fixture(scope="module")
 def unbroken(train, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
     run(*train, "--output_dir", folder)

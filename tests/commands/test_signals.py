@@ -9,7 +9,7 @@ import pytest
 from tests.support.agents import agent, children, wait_until
 from tests.support.faults import At, Send, before_each_call, run_with
 from tests.support.launch import Started, free_port, logged, run
-from tests.support.runs import SHORT_TRAINING, outcome, saved_steps
+from tests.support.runs import outcome, saved_steps
 from xmdetr.cli import main
 
 STOPPED = 75
@@ -17,15 +17,8 @@ needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks
 
 
 @pytest.fixture(scope="module")
-def train(adapt):
-    return [*adapt, *SHORT_TRAINING]
-
-
-@pytest.fixture(scope="module")
-def unbroken(train, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("unbroken")
-    run(*train, "--output_dir", folder, ranks=2)
-    return outcome(folder)
+def unbroken(unbroken_on_two):
+    return outcome(unbroken_on_two)
 
 
 @pytest.mark.parametrize("everyone", [False, True], ids=["to one rank", "to all"])

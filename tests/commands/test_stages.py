@@ -24,7 +24,7 @@ def captioned(german_run, world, tiny, tmp_path_factory):
 
 def finetune(source, folder, tiny, *flags, ranks=1):
     shots = ["--lang", "de", "--n_shot", 25, "--epochs", 2, *flags]
-    run("finetune", "--load", source, *shots, *tiny, "--output_dir", folder, ranks=ranks)
+    run("finetune", "--load", source, *tiny, *shots, "--output_dir", folder, ranks=ranks)
     return read_json(folder / "pack/pack.json", dict)["history"]
 
 

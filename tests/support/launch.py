@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -107,6 +108,7 @@ def _as_rank(function, arguments, rank, environment, log, cwd):
     os.chdir(cwd)
     multiprocessing.set_start_method("fork", force=True)  # for loader workers, as in a real run
     torch.set_num_threads(1)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests themselves may run under nohup
     descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
     for stream in (sys.stdout, sys.stderr):
         os.dup2(descriptor, stream.fileno())
