@@ -1,6 +1,6 @@
 """Frozen layers for CPUs, through which no gradient can pass.
 
-They call the oneDNN operators that `torch.compile` would emit, without its minutes of compiling:
+They call the oneDNN operators that `torch.compile` would emit, with no compiler or warm-up:
 weights are laid out once and not at every call, and an activation needs no pass of its own.
 """
 
