@@ -24,6 +24,7 @@ class Measured:
     seconds: float
     peak_gb: float  # resident, of the largest process, with mapped files
     printed: str
+    core_seconds: float  # processor time, which other jobs on the machine hardly change
 
 
 def python(*arguments: object) -> Measured:
@@ -37,7 +38,8 @@ def python(*arguments: object) -> Measured:
         if process.returncode:
             sys.exit("That command failed. Its message is above.")
         printed.seek(0)
-        return Measured(time.perf_counter() - started, usage.ru_maxrss / 2**20, printed.read())
+        seconds, core_seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+        return Measured(seconds, usage.ru_maxrss / 2**20, printed.read(), core_seconds)
 
 
 def xmdetr(*arguments: object) -> Measured:

@@ -47,6 +47,7 @@ class Mdetr(nn.Module):
         self.config = config
         self.backbone = Backbone(config.backbone, pretrained_backbone)
         self.rough_backbone: Backbone | None = None  # a rounded copy, made by `specialise`
+        self.picture_scaler: nn.Module = nn.Identity()  # see standardising.py
         self.input_proj = nn.Conv2d(self.backbone.channels, config.hidden_dim, 1)
         self.text_encoder = build_text_encoder(config)
         self.resizer = Resizer(config)
@@ -77,8 +78,8 @@ class Mdetr(nn.Module):
 
     def project(self, features: Tensor) -> Tensor:
         """The backbone's map [channels, rows, columns] to [rows, columns, D]."""
-        weight = self.input_proj.weight.flatten(1)
-        return nn.functional.linear(features.permute(1, 2, 0), weight, self.input_proj.bias).float()
+        cells, layer = self.picture_scaler(features.permute(1, 2, 0)), self.input_proj
+        return nn.functional.linear(cells, layer.weight.flatten(1), layer.bias).float()
 
     def text_states(self, token_ids: Tensor, keep: Tensor) -> Tensor:
         """RoBERTa's last states for [B, T] tokens. `keep` is False on padding."""

@@ -61,9 +61,10 @@ def run_text_encoder(encoder: RobertaModel, token_ids: Tensor, keep: Tensor) -> 
 class Resizer(nn.Module):
     def __init__(self, config: MdetrConfig) -> None:
         super().__init__()
+        self.scaler: nn.Module = nn.Identity()  # see standardising.py
         self.fc = nn.Linear(config.text.hidden_size, config.hidden_dim)
         self.layer_norm = nn.LayerNorm(config.hidden_dim, eps=1e-12)
         self.dropout = nn.Dropout(0)
 
     def forward(self, states: Tensor) -> Tensor:
-        return self.dropout(self.layer_norm(self.fc(states).float()))
+        return self.dropout(self.layer_norm(self.fc(self.scaler(states)).float()))

@@ -15,10 +15,8 @@ from xmdetr.engine.ranks import Ranks
 from xmdetr.language.code_switching import CodeSwitcher, Span, Switched
 from xmdetr.language.tokenizer import TextTokenizer, tokens_touching
 from xmdetr.language.word_order import reordered
-from xmdetr.options import TrainingOptions
+from xmdetr.options import TrainOptions
 
-_ENGLISH_SHARE = 0.15  # so that the pack still reads English
-_REORDERED_SHARE = 0.7
 _RATIOS = (0.7, 2.0)  # mostly every word, as in the questions that users will ask
 
 
@@ -51,7 +49,7 @@ class ParallelSource:
     english_tokenizer: TextTokenizer
     tokenizer: TextTokenizer
     switcher: CodeSwitcher
-    options: TrainingOptions
+    options: TrainOptions
     ranks: Ranks
 
     def plans(self, first: int, total: int) -> Iterator[Sequence[Draw]]:
@@ -74,10 +72,11 @@ class ParallelSource:
     def _switch(self, draw: Draw) -> tuple[str, Switched]:
         text = self.table[draw.index].text
         random = Random(f"parallel/{self.options.seed}/{draw.epoch}/{draw.index}")
-        if random.random() < _ENGLISH_SHARE:
+        if random.random() < self.options.english_rate:
             return text, self.switcher(text, 0, random)
         switched = self.switcher(text, random.uniform(*_RATIOS), random)
-        return text, reordered(switched, random) if random.random() < _REORDERED_SHARE else switched
+        reorders = random.random() < self.options.reorder_rate
+        return text, reordered(switched, random) if reorders else switched
 
 
 def _words(

@@ -92,6 +92,10 @@ class PictureEncoder:
 
     def __call__(self, pictures: Sequence[Picture]) -> list[Tensor]:
         """One [rows, columns, width] map a picture; a summary has one row and one column."""
+        return [self.model.mdetr.project(features) for features in self.features(pictures)]
+
+    def features(self, pictures: Sequence[Picture]) -> list[Tensor]:
+        """The backbone's own [channels, rows, columns]."""
         features = {i: p.features for i, p in enumerate(pictures) if p.features is not None}
         by_size = defaultdict(list)
         for index, picture in enumerate(pictures):
@@ -104,7 +108,7 @@ class PictureEncoder:
         for index, picture in enumerate(pictures):
             if self.cache and picture.cache_key:
                 self.cache.put(picture.cache_key, features[index])
-        return [self.model.mdetr.project(features[index]) for index in range(len(pictures))]
+        return [features[index] for index in range(len(pictures))]
 
     def _at_once(self, waiting: int) -> int:
         if not self._frozen:

@@ -43,6 +43,10 @@ class RunFolder:
         per_update = options.batch_size * options.gradient_accumulation * ranks.size
         self.samples_per_update: int = self._earlier.get("samples_per_update", per_update)
 
+    def began_before(self, option: str) -> bool:
+        """Whether the run was begun by a release that lacked this option."""
+        return option not in self._earlier.get("options", self.options)
+
     def record_inputs(self, fingerprints: dict[str, str]) -> None:
         for name, before in self._earlier.get("inputs", {}).items():
             if fingerprints.get(name) != before:
@@ -53,7 +57,7 @@ class RunFolder:
         config = {
             "format_version": FORMAT_VERSION,
             "command": self.command,
-            "options": self.options,
+            "options": {k: v for k, v in self.options.items() if not self.began_before(k)},
             "samples_per_update": self.samples_per_update,
             "inputs": fingerprints,
             "versions": {name: version(name) for name in _LIBRARIES},

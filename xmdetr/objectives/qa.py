@@ -9,13 +9,20 @@ from mdetr.losses.matching import WEIGHTS
 from mdetr.models.mdetr import BoxLayers
 from xmdetr.batches.pictures import PictureEncoder
 from xmdetr.batches.questions import QuestionBatch
+from xmdetr.batches.text_states import TextStates
 from xmdetr.model.vqa_model import VqaModel
 
 
 class QaObjective:
     def __init__(
-        self, model: VqaModel, encoder: PictureEncoder, answer_weight: float, aux_loss: bool
+        self,
+        model: VqaModel,
+        encoder: PictureEncoder,
+        answer_weight: float,
+        aux_loss: bool,
+        text_states: TextStates | None = None,
     ) -> None:
+        self._text_states = text_states or model.mdetr.text_states
         self._mdetr, self._encoder = model.mdetr, encoder
         self._box_layers: BoxLayers = "all" if aux_loss else "last"
         terms = ["answer", *(f"answer_{name}" for name in ("type", *ANSWER_TYPES, "untyped"))]
@@ -25,7 +32,7 @@ class QaObjective:
         maps = self._encoder(batch.pictures)
         prediction = self._mdetr(
             [maps[number] for number in batch.picture_of_question],
-            self._mdetr.encode_text(batch.tokens.ids, batch.tokens.keep),
+            self._mdetr.resizer(self._text_states(batch.tokens.ids, batch.tokens.keep)),
             batch.tokens.keep,
             self._box_layers if batch.boxes else "none",
         )

@@ -7,7 +7,14 @@ from xmdetr.options.common import ENGLISH, Recipe, Schedule, Switch, require
 from xmdetr.options.training import CaptionOptions, QaOptions
 
 _CAPTION_DETAILS = ("caption_img_path", "caption_split", "english_captions")
-_ENGLISH_ONLY = ("fresh_encoders", "train_backbone", "train_text_encoder", "encoder_lr", "dropout")
+_ENGLISH_ONLY = (
+    "fresh_encoders",
+    "train_backbone",
+    "train_text_encoder",
+    "encoder_lr",
+    "dropout",
+    "standardise",
+)
 _RECIPES: dict[Recipe, dict[str, object]] = {
     "default": {"lr": 1e-3, "schedule": "linear", "mlm_share": 1.0, "distill_share": 2.0},
     "paper": {"lr": 1e-4, "schedule": "constant", "mlm_share": 1.0, "distill_share": 0.0},
@@ -45,6 +52,10 @@ class TrainOptions(QaOptions, CaptionOptions):
     mlm_share: float | None = None
     # The share of steps that imitate the English model's text states. Default: 2, or 0 for paper.
     distill_share: float | None = None
+    # In distillation, the part of the questions that stays English, which the pack then keeps.
+    english_rate: float = 0.15
+    # In distillation, the part of the switched questions whose words are reordered.
+    reorder_rate: float = 0.7
     # The share of steps on captions, with --contrastive_path.
     contrastive_share: float = 1
     # The share of steps on few-shot questions, with --n_shot.
@@ -57,6 +68,8 @@ class TrainOptions(QaOptions, CaptionOptions):
     train_text_encoder: Switch = False
     # For --lang en: the learning rate of those two. Default: --lr if fresh, else a tenth of it.
     encoder_lr: float | None = None
+    # For a new --lang en model: standardise what frozen encoders give. It then learns faster.
+    standardise: bool = True
     # For --lang en: dropout in the layers that train.
     dropout: float = 0.1
     # The transformer's width. This and the sizes below default to the published model's.
@@ -83,7 +96,7 @@ class TrainOptions(QaOptions, CaptionOptions):
             method = ("recipe", "qa_share", "distill_share")
             self.refuse((*language, *vocabulary, *method), "with --lang en")
             if self.load:
-                self.refuse(("fresh_encoders",), "with --load")
+                self.refuse(("fresh_encoders", "standardise"), "with --load")
             if not (self.fresh_encoders or self.train_backbone or self.train_text_encoder):
                 self.refuse(("encoder_lr",), "while both encoders are frozen")
         else:
@@ -96,9 +109,11 @@ class TrainOptions(QaOptions, CaptionOptions):
             if getattr(self, name) is None:
                 object.__setattr__(self, name, value)
         if self.recipe == "bridge":
-            self.refuse(("full_vocabulary",), "with --recipe bridge, whose embeddings are frozen")
             require(not self.mlm_share, "A bridge has no embeddings to train. Drop --mlm_share.")
             require(self.distill_share, "A bridge starts from distillation. Give that a share.")
+        require(max(self.english_rate, self.reorder_rate) <= 1, "A rate is at most 1.")
+        if not self.distill_share:
+            self.refuse(("english_rate", "reorder_rate"), "without distillation")
         if not self.reads_questions:
             self.refuse(("code_switch_path", "train_questions"), "without English questions")
             if not self.mlm_share:  # with questions, text gives a dictionary its capitals

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mdetr.errors import UserError
+from mdetr.models.standardising import Standardiser
 from mdetr.weights import Weights, weights_hash
 from xmdetr.engine.optimizer import Optimizer
 from xmdetr.engine.ranks import Ranks, joined_ranks
@@ -100,9 +101,7 @@ class Job:
             optimizer, streams, num_steps, validation, options, self.run, self.ranks
         ).fit()
         if english:
-            weights = english.weights | {
-                k.removeprefix("mdetr."): v for k, v in best.weights.items()
-            }
+            weights = english.whole_model(best.weights)
         else:
             weights = model.language_weights() | best.weights
         model.seen_pictures |= self.pictures
@@ -118,6 +117,13 @@ class Job:
 class EnglishTraining:
     weights: Weights  # all of MDETR's, from before the frozen ones were folded and rounded
     encoder_lr: float
+    standardisers: dict[str, Standardiser]  # by the layer that reads each
+
+    def whole_model(self, trained: Weights) -> Weights:
+        weights = self.weights | {k.removeprefix("mdetr."): v for k, v in trained.items()}
+        for layer, standardiser in self.standardisers.items():
+            weights |= standardiser.folded(weights, layer)
+        return weights
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from mdetr.errors import UserError
 from xmdetr.batches.pictures import PictureEncoder, PictureReader, feature_cache
 from xmdetr.batches.questions import QuestionSource
+from xmdetr.batches.text_states import StoredStates, TextStates, is_worth_storing
 from xmdetr.batches.tokens import MAX_QUESTION_TOKENS
 from xmdetr.data.locations import require_pictures
 from xmdetr.data.question_table import QuestionTable
@@ -68,17 +69,26 @@ class QuestionSet:
         numbers = np.unique(self.table.picture_numbers[self.indices])
         return {picture_id(self.table.pictures[number]) for number in numbers}
 
+    def frozen_text_states(
+        self, model: VqaModel, encoder_hash: str, num_reads: float
+    ) -> TextStates:
+        """For a frozen text encoder that will read that many of these questions."""
+        if not is_worth_storing(len(self.indices), num_reads):
+            return model.mdetr.text_states
+        self._require_short(model)
+        texts = (model.tokenizer.encode(text).ids for text in self.texts())
+        cache, ranks = feature_cache(self._options), self._job.ranks
+        return StoredStates(model.mdetr.text_states, encoder_hash, texts, cache, ranks)
+
     def stream(
-        self, model: VqaModel, share: float = 1, switcher: CodeSwitcher | None = None
+        self,
+        model: VqaModel,
+        share: float = 1,
+        switcher: CodeSwitcher | None = None,
+        text_states: TextStates | None = None,
     ) -> Stream:
         options, job, table = self._options, self._job, self.table
-        limit = min(options.max_seq_length, MAX_QUESTION_TOKENS)
-        for question in table.longer_than(limit - 3):  # a token takes at least a byte
-            if len(model.tokenizer.encode(question.text)) > limit:
-                raise UserError(
-                    f"{table.name}: question {question.id} has over {limit} tokens. Shorten it, "
-                    f"or raise --max_seq_length, up to {MAX_QUESTION_TOKENS}."
-                )
+        self._require_short(model)
         if unlisted := model.answers.count_unlisted(table.answer_counts()):
             log.info(
                 "%d of the answers in %s are not listed, and train 'unknown'.", unlisted, table.name
@@ -93,8 +103,17 @@ class QuestionSet:
         source = QuestionSource(
             table, sampler, model.tokenizer, model.answers, reader, switcher, options, job.ranks
         )
-        objective = QaObjective(model, encoder, options.qa_loss_coef, options.aux_loss)
+        objective = QaObjective(model, encoder, options.qa_loss_coef, options.aux_loss, text_states)
         return Stream(self._name, source, objective, share)
+
+    def _require_short(self, model: VqaModel) -> None:
+        limit, table = min(self._options.max_seq_length, MAX_QUESTION_TOKENS), self.table
+        for question in table.longer_than(limit - 3):  # a token takes at least a byte
+            if len(model.tokenizer.encode(question.text)) > limit:
+                raise UserError(
+                    f"{table.name}: question {question.id} has over {limit} tokens. Shorten it, "
+                    f"or raise --max_seq_length, up to {MAX_QUESTION_TOKENS}."
+                )
 
 
 def answer_validation(

@@ -26,6 +26,7 @@ from xmdetr.recipes.question_stream import QuestionSet
 log = logging.getLogger(__name__)
 
 _BRIDGE_QUESTIONS = 1600
+_SHARED_BY = 4  # about so many runs read the same English model's cached states
 
 
 def load_teacher(model: VqaModel, options: TrainOptions, job: Job) -> VqaModel | None:
@@ -50,6 +51,7 @@ class Distillation:
         teacher: VqaModel,
         questions: QuestionSet,
         switcher: CodeSwitcher,
+        options: TrainOptions,
         job: Job,
     ) -> None:
         self._model, self._teacher, self._questions = model, teacher, questions
@@ -60,9 +62,12 @@ class Distillation:
         seed = job.options.seed + 1  # in another order than the QA stream
         sampler = EpochSampler(questions.indices, table.picture_numbers, 1, per_update, seed)
         self._source = ParallelSource(
-            table, sampler, teacher.tokenizer, model.tokenizer, switcher, job.options, job.ranks
+            table, sampler, teacher.tokenizer, model.tokenizer, switcher, options, job.ranks
         )
-        self._objective = DistillationObjective(model.mdetr, teacher.mdetr)
+        assert teacher.base is not None
+        num_reads = _SHARED_BY * options.max_steps * per_update
+        states = questions.frozen_text_states(teacher, teacher.base.hash, num_reads)
+        self._objective = DistillationObjective(model.mdetr, teacher.mdetr, states)
 
     def stream(self, share: float) -> Stream:
         return Stream("distill", self._source, self._objective, share)

@@ -71,7 +71,7 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
             originals = (teacher, questions.held_out) if teacher else None
             validations.append(answer_validation(model, held_out, every, job, originals=originals))
         if teacher and options.distill_share:
-            distillation = Distillation(model, teacher, questions, switcher, job)
+            distillation = Distillation(model, teacher, questions, switcher, options, job)
             if is_new and model.bridge:
                 distillation.start_bridge()
             streams.append(distillation.stream(options.distill_share))
