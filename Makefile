@@ -4,7 +4,7 @@ DATA ?=
 OUT ?= runs
 LANGS ?= de pt ru id bn ko zh
 
-.PHONY: setup demo test test-slurm drill lint bench scale transfer
+.PHONY: setup demo test test-slurm drill lint bench scale transfer baselines
 
 setup: .venv/installed
 
@@ -40,3 +40,7 @@ scale: setup
 transfer: setup
 	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))
 	$(BIN)/python -m benchmarks.transfer --data $(DATA) --out $(OUT) --langs $(LANGS) $(FLAGS)
+
+baselines: setup
+	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))
+	$(BIN)/python -m benchmarks.baselines --data $(DATA) --out $(OUT) $(FLAGS)

@@ -15,8 +15,8 @@ _CACHED = "--no_augment --questions_per_picture 1"
 _ENGLISH = (
     "--backbone timm_tf_efficientnet_b0.ns_jft_in1k --picture_size 224 --unified_qa_head "
     "--hidden_dim 128 --nheads 4 --dim_feedforward 256 --enc_layers 2 --dec_layers 1 "
-    "--num_queries 10 --dropout 0 --lr 5e-4 --warmup_steps 100 --schedule linear "
-    f"--max_steps 1700 {_BATCH} {_CACHED}"
+    "--num_queries 10 --lr 7e-4 --weight_decay 0.05 --warmup_steps 100 --schedule linear "
+    f"--max_steps 2400 --questions_per_picture 1 {_BATCH}"
 )
 
 

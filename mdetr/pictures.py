@@ -1,6 +1,7 @@
 """From a picture file to the pixels that the backbone sees."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -69,7 +70,7 @@ def evaluation_pixels(picture: Image.Image, picture_size: int, short_side: int =
     return resample(picture, size)
 
 
-def normalise(pixels: Tensor) -> Tensor:
+def normalise(pixels: Tensor, mean: Sequence[float] = _MEAN, std: Sequence[float] = _STD) -> Tensor:
     """uint8 [batch, height, width, 3] to float [batch, 3, height, width], channels last."""
-    mean, std = torch.tensor([_MEAN, _STD]).to(pixels.device, non_blocking=True) * 255
-    return pixels.float().sub_(mean).div_(std).permute(0, 3, 1, 2)
+    centre, spread = torch.tensor([mean, std]).to(pixels.device, non_blocking=True) * 255
+    return pixels.float().sub_(centre).div_(spread).permute(0, 3, 1, 2)

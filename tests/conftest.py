@@ -6,6 +6,7 @@ import torch
 from hypothesis import settings
 
 from tests.support.launch import run
+from tests.support.server import FileServer
 from xmdetr.demo.settings import data_flags, english_flags, german_flags
 from xmdetr.demo.world import write_world
 
@@ -24,6 +25,13 @@ def private_cache(tmp_path_factory):
     usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     os.environ.setdefault("HF_HOME", str(usual / "huggingface"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with FileServer() as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

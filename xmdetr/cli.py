@@ -5,8 +5,6 @@ import importlib
 import logging
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -17,31 +15,39 @@ import tyro
 from mdetr.errors import UserError
 from xmdetr import options
 from xmdetr.cluster.options import SubmitOptions
-from xmdetr.files import PACKAGED, read_json
+from xmdetr.files import PACKAGED, read_json, reader_may_leave
 
 COMMANDS: dict[str, type] = {
+    "prepare": options.PrepareOptions,
     "train": options.TrainOptions,
     "contrastive": options.ContrastiveOptions,
     "finetune": options.FinetuneOptions,
     "evaluate": options.EvaluateOptions,
+    "predict": options.PredictOptions,
+    "serve": options.ServeOptions,
+    "report": options.ReportOptions,
     "submit": SubmitOptions,
+    "baseline": options.BaselineOptions,
+    "translate": options.TranslateOptions,
     "export": options.ExportOptions,
     "demo": options.DemoOptions,
 }
+
+_TRAINING_OPTIONS = {option.name for option in fields(options.TrainOptions)}
 
 
 def main(arguments: list[str] | None = None) -> None:
     command, *flags = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command not in COMMANDS:
         lines = [f"  {name:12} {kind.__doc__}" for name, kind in COMMANDS.items()]
-        with _reader_may_leave():
+        with reader_may_leave():
             print("usage: xmdetr COMMAND [--help]\n", *lines, sep="\n")
         sys.exit(0 if command in ("-h", "--help") else f"error: there is no command {command!r}.")
     log = logging.getLogger("xmdetr")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
     try:
-        with _reader_may_leave():
+        with reader_may_leave():
             chosen = parse(command, flags)
         getattr(importlib.import_module(f"xmdetr.recipes.{command}"), command)(chosen)
     except UserError as error:
@@ -54,23 +60,13 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(130)
 
 
-@contextmanager
-def _reader_may_leave() -> Iterator[None]:
-    """For help, which people pipe to `head`. A pipe that breaks during a run is still an error."""
-    try:
-        try:
-            yield
-        finally:
-            sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
-        sys.exit(0)
-
-
 def parse(command: str, flags: list[str]) -> Any:
     kind = COMMANDS[command]
-    if issubclass(kind, options.CommonOptions):
-        flags = [*_config_as_flags(_config_path(flags), kind), *flags]
+    if hasattr(kind, "dataset_config"):
+        name = (
+            flags[:1] if flags and not flags[0].startswith("-") else []
+        )  # a list would swallow it
+        flags = [*name, *_config_as_flags(_config_path(flags), kind), *flags[len(name) :]]
     return tyro.cli(kind, args=flags, prog=f"xmdetr {command}", use_underscores=True)
 
 
@@ -85,13 +81,15 @@ def _config_path(flags: list[str]) -> Path:
     return packaged if is_preset and not found.dataset_config.exists() else found.dataset_config
 
 
-def _config_as_flags(path: Path, kind: type[options.CommonOptions]) -> list[str]:
+def _config_as_flags(path: Path, kind: type) -> list[str]:
     """The file's options in the form of flags, so that one parser checks both."""
     types = get_type_hints(kind)
     defaults = {option.name: option.default for option in fields(kind)}
     flags = []
     for key, value in read_json(path, dict[str, Any]).items():
         name = key.strip().lower().removeprefix("--").replace("-", "_")
+        if kind is options.PrepareOptions and name not in types and name in _TRAINING_OPTIONS:
+            continue  # it shares the file with the job that it prepares
         if name not in types or name == "dataset_config":
             close = difflib.get_close_matches(name, types, n=1)
             remedy = f"Did you mean {close[0]!r}?" if close else "Remove it."

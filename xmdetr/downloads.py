@@ -1,9 +1,16 @@
 """Files that come from a URL or from the Hugging Face hub, fetched once."""
 
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 import xxhash
 from filelock import FileLock
@@ -12,45 +19,139 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
 from mdetr.errors import UserError
-from xmdetr.files import written_whole
+from xmdetr.files import unwritable
+
+HUB_PREFIX = "hf:"
+ATTEMPTS = 4  # in a row that get no further
+_PARTIAL_CONTENT, _TOO_MANY_REQUESTS, _BAD_RANGE = 206, 429, 416
+
+
+@dataclass(frozen=True)
+class Offer:
+    size: int | None
+    has_ranges: bool
 
 
 def is_url(source: str) -> bool:
     return source.startswith(("http://", "https://"))
 
 
-def download(url: str, cache_dir: Path) -> Path:
+def is_remote(source: str) -> bool:
+    """A URL or a hub name. `a/b` is a path if there is a folder `a`, or `a` is where runs go."""
+    owner, *rest = source.split("/")
+    is_name = len(rest) == 1 and rest[0] and owner not in ("", "runs") and not Path(owner).exists()
+    return is_url(source) or source.startswith(HUB_PREFIX) or bool(is_name)
+
+
+def download_path(url: str, cache_dir: Path) -> Path:
     name = f"{xxhash.xxh3_64_hexdigest(url.encode())}-{Path(urlsplit(url).path).name}"
-    path = cache_dir / "downloads" / name
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock"):  # one rank fetches, the others wait
-            if not path.exists():
-                with written_whole(path) as scratch:
-                    _fetch(url, scratch)
-    return path
+    return cache_dir / "downloads" / name
 
 
-def _fetch(url: str, target: Path) -> None:
-    columns = (*Progress.get_default_columns(), DownloadColumn())
+def download(url: str, cache_dir: Path) -> Path:
+    return fetch(url, download_path(url, cache_dir))
+
+
+def fetch(url: str, target: Path, sha256: str | None = None) -> Path:
+    """Unless it is there. What has arrived is kept, and a later call goes on from it."""
+    if target.exists():
+        return target
+    target.parent.mkdir(parents=True, exist_ok=True)
+    part, stamp, lock = (target.with_name(f".{target.name}.{x}") for x in ("part", "stamp", "lock"))
+    with FileLock(lock):  # one rank fetches, the others wait
+        if not target.exists():
+            _fetch_with_retries(url, part, stamp)
+            stamp.unlink()
+            if sha256 and (found := _sha256(part)) != sha256:
+                part.unlink()
+                raise UserError(f"{url} has the SHA-256 {found}, not {sha256}. Try again.")
+            part.replace(target)
+    return target
+
+
+def probe(url: str) -> Offer:
+    for attempt in range(ATTEMPTS):
+        with retrying(url, attempt), _opened(url, {"Range": "bytes=0-0"}) as response:
+            if response.status != _PARTIAL_CONTENT:
+                return Offer(response.length, has_ranges=False)
+            total = response.headers.get("Content-Range", "").rpartition("/")[2]
+            return Offer(int(total), True) if total.isdigit() else Offer(None, False)
+    raise AssertionError("the last attempt raises")
+
+
+@contextmanager
+def retrying(url: str, attempt: int, errors: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """Swallow a failure that may pass, unless this was the last attempt."""
+    failures: tuple[type[Exception], ...] = (OSError, HTTPException, ValueError, *errors)
     try:
-        with (
-            urlopen(url, timeout=60) as response,
-            target.open("wb") as file,
-            Progress(*columns, console=Console(stderr=True)) as progress,
-        ):
-            if response.headers.get_content_type() == "text/html":  # such as a sign-in page
-                raise HTTPException("it is a web page, not a file")
-            task = progress.add_task("Downloading", total=response.length)
+        yield
+    except failures as error:
+        is_refusal = isinstance(error, HTTPError) and _TOO_MANY_REQUESTS != error.code < 500
+        if is_refusal or isinstance(error, ValueError) or attempt + 1 >= ATTEMPTS:
+            raise UserError(
+                f"Could not download {url}: {error}. Try again, or fetch it elsewhere."
+            ) from None
+        time.sleep(0.1 * 4**attempt)
+
+
+def byte_progress() -> Progress:
+    return Progress(*Progress.get_default_columns(), DownloadColumn(), console=Console(stderr=True))
+
+
+def _fetch_with_retries(url: str, part: Path, stamp: Path) -> None:
+    attempt, furthest = 0, 0
+    while True:
+        with retrying(url, attempt):
+            return _fetch_rest(url, part, stamp)
+        size = part.stat().st_size if part.exists() else 0
+        attempt, furthest = 0 if size > furthest else attempt + 1, max(size, furthest)
+
+
+def _fetch_rest(url: str, part: Path, stamp: Path) -> None:
+    """The stamp names the file's version, so that halves of two versions are never joined."""
+    version = stamp.read_text() if part.exists() and stamp.exists() else ""
+    rest = {"Range": f"bytes={part.stat().st_size}-", "If-Range": version} if version else {}
+    try:
+        response = _opened(url, rest)
+    except HTTPError as error:
+        if error.code != _BAD_RANGE:
+            raise
+        response = _opened(url, {})
+    with response, byte_progress() as progress:
+        start = part.stat().st_size if response.status == _PARTIAL_CONTENT else 0
+        tag = response.headers.get("ETag", "W/")  # If-Range does not take a weak one
+        version = response.headers.get("Last-Modified", "") if tag.startswith("W/") else tag
+        total = None if response.length is None else start + response.length
+        task = progress.add_task(Path(urlsplit(url).path).name, total=total, completed=start)
+        with part.open("ab" if start else "wb", buffering=0) as file:
+            stamp.write_text(version)
             while block := response.read(1 << 20):
-                progress.advance(task, file.write(block))
-            if response.length:  # counts down as bytes arrive
-                raise HTTPException("the connection closed early")
-    except (OSError, HTTPException, ValueError) as error:
-        raise UserError(
-            f"Could not download {url}: {error}. Try again, or fetch it elsewhere and give "
-            "the file's path."
-        ) from None
+                progress.advance(task, _write_all(file, block, part))
+        if response.length:  # counts down as bytes arrive
+            raise HTTPException("the connection closed early")
+
+
+def _write_all(file: Any, block: bytes, path: Path) -> int:
+    try:
+        written = 0
+        while written < len(block):
+            written += file.write(block[written:])
+    except OSError as error:
+        raise unwritable(path, error) from None
+    return written
+
+
+def _opened(url: str, headers: dict[str, str]) -> Any:
+    response = urlopen(Request(url, headers={"User-Agent": "xmdetr", **headers}), timeout=60)
+    if response.headers.get_content_type() == "text/html":  # such as a sign-in page
+        response.close()
+        raise ValueError("it is a web page, not a file")
+    return response
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def model_file(model: str, name: str) -> Path:

@@ -9,6 +9,7 @@ import lzma
 import os
 import re
 import shutil
+import sys
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -136,3 +137,16 @@ def check_format_version(version: object, newest: int, path: Path) -> None:
             f"{path} has format version {version}, and this xmdetr reads up to {newest}. "
             "Upgrade xmdetr."
         )
+
+
+@contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """For help and answers, which people pipe to `head`. In training it would be an error."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        sys.exit(0)

@@ -7,6 +7,7 @@ from torch import nn
 
 from mdetr.models import cpu_kernels
 from mdetr.models.attention import Attention
+from mdetr.models.backbone import Backbone
 from mdetr.models.mdetr import Mdetr
 
 _LARGEST_COPY_BYTES = 200e6  # RoBERTa's word table, and not XLM-R's
@@ -22,34 +23,59 @@ def specialise(model: Mdetr, device: torch.device, dtype: torch.dtype) -> None:
     Frozen matrices are stored in `dtype`, which saves autocast a copy at every use. What trains,
     the norms, the heads and the backbone that answers stay in fp32.
     """
-    on_cpu = device.type == "cpu" and torch.backends.mkldnn.is_available()
-    in_cpu_bf16 = on_cpu and dtype == torch.bfloat16 and cpu_kernels.has_bf16()
-    only_answers, backbone = is_frozen(model), model.backbone
-    if is_frozen(backbone):
-        backbone.fold_norms()
-    backbone.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if is_frozen(backbone):
-        if dtype != torch.float32 and not only_answers:
-            model.rough_backbone = deepcopy(backbone).to(dtype)
-            if in_cpu_bf16 and backbone.is_foldable:
-                cpu_kernels.use_cpu_kernels(model.rough_backbone, fuse_activations=True)
-        if on_cpu and backbone.is_foldable:
-            cpu_kernels.use_cpu_kernels(backbone, fuse_activations=True)
-    for stage in (model.text_encoder, model.resizer, model.encoder, model.decoder):
-        for module in stage.modules():
-            if isinstance(module, nn.Linear | Attention) and is_frozen(module):
-                module.to(dtype)
+    only_answers = is_frozen(model)
+    rough = specialise_backbone(model.backbone, device, None if only_answers else dtype)
+    model.rough_backbone = rough
+    for stage in (model.resizer, model.encoder, model.decoder):
+        _round_frozen_matrices(stage, dtype)
+    specialise_text_encoder(model.text_encoder, device, dtype)
     model.to(device)
     if device.type == "cpu":
         _leave_mapped_files(model)
-        embeddings = model.text_encoder.embeddings
-        # From here on, a pass that learns keeps its states in `dtype`, which saves many copies.
-        embeddings.register_forward_hook(lambda _, __, s: s.to(dtype) if s.requires_grad else s)
-    if in_cpu_bf16 and is_frozen(model.text_encoder):
-        cpu_kernels.use_cpu_kernels(model.text_encoder, fuse_activations=False)
-    if in_cpu_bf16 and only_answers:
+    if only_answers and _is_cpu_bf16(device, dtype):
         for layer in (*model.encoder.layers, *model.decoder.layers):
             cpu_kernels.use_cpu_kernels(layer, fuse_activations=True)
+
+
+def specialise_backbone(
+    backbone: Backbone, device: torch.device, rough_dtype: torch.dtype | None = None
+) -> Backbone | None:
+    """Returns a copy in `rough_dtype`, if that would be faster."""
+    frozen, rough = is_frozen(backbone), None
+    if frozen:
+        backbone.fold_norms()
+    backbone.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if frozen and rough_dtype not in (None, torch.float32):
+        rough = deepcopy(backbone).to(rough_dtype)
+        if backbone.is_foldable and _is_cpu_bf16(device, rough_dtype):
+            cpu_kernels.use_cpu_kernels(rough, fuse_activations=True)
+    if frozen and backbone.is_foldable and _has_cpu_kernels(device):
+        cpu_kernels.use_cpu_kernels(backbone, fuse_activations=True)
+    return rough
+
+
+def specialise_text_encoder(encoder: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+    _round_frozen_matrices(encoder, dtype)
+    if device.type == "cpu":
+        embeddings = encoder.get_submodule("embeddings")
+        # From here on, a pass that learns keeps its states in `dtype`, which saves many copies.
+        embeddings.register_forward_hook(lambda _, __, s: s.to(dtype) if s.requires_grad else s)
+    if is_frozen(encoder) and _is_cpu_bf16(device, dtype):
+        cpu_kernels.use_cpu_kernels(encoder, fuse_activations=False)
+
+
+def _has_cpu_kernels(device: torch.device) -> bool:
+    return device.type == "cpu" and torch.backends.mkldnn.is_available()
+
+
+def _is_cpu_bf16(device: torch.device, dtype: torch.dtype | None) -> bool:
+    return _has_cpu_kernels(device) and dtype == torch.bfloat16 and cpu_kernels.has_bf16()
+
+
+def _round_frozen_matrices(stage: nn.Module, dtype: torch.dtype) -> None:
+    for module in stage.modules():
+        if isinstance(module, nn.Linear | Attention) and is_frozen(module):
+            module.to(dtype)
 
 
 def _leave_mapped_files(model: nn.Module) -> None:

@@ -2,5 +2,14 @@
 
 import importlib
 
-for name in ("train", "contrastive", "finetune", "evaluate_model"):
+for name in (
+    "train",
+    "contrastive",
+    "finetune",
+    "evaluate_model",
+    "baseline",
+    "asking",
+    "prepare",
+    "report",
+):
     importlib.import_module(f"xmdetr.recipes.{name}")

@@ -1,66 +1,78 @@
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
+import hashlib
 
 import pytest
 
 from mdetr.errors import UserError
-from xmdetr.downloads import download, model_file
+from xmdetr import downloads
+from xmdetr.downloads import download, fetch, is_remote, model_file
+
+CONTENT = bytes(range(256)) * 40
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests.append(self.path)
-        is_first = self.server.requests.count(self.path) == 1
-        whole = b"200 OK\r\nContent-Length: 7\r\n\r\nweights"
-        replies = {
-            "/moved": b"302 Found\r\nLocation: /model.pth\r\n\r\n",
-            "/dropped": whole[:-3] if is_first else whole,
-            "/chunks": b"200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nwei\r\n",
-            "/absent": b"404 Not Found\r\n\r\n",
-            "/page": b"200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\nSign in",
-        }
-        self.wfile.write(b"HTTP/1.1 " + replies.get(self.path, whole))
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.shutdown()
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(downloads.time, "sleep", lambda seconds: None)
 
 
 def test_a_redirect_is_followed_and_the_file_fetched_once(server, tmp_path):
+    server.files["/model.pth"], server.redirects = CONTENT, True
     for _ in range(2):
-        assert download(f"{server.url}/moved", tmp_path).read_bytes() == b"weights"
-    assert server.requests == ["/moved", "/model.pth"]
+        assert download(f"{server.url}/model.pth", tmp_path).read_bytes() == CONTENT
+    assert server.sent == {"/model.pth": len(CONTENT)}
 
 
 def test_files_of_one_name_are_kept_apart(server, tmp_path):
-    assert len({download(f"{server.url}/{folder}/model.pth", tmp_path) for folder in "ab"}) == 2
+    server.files |= {"/a/model.pth": b"a", "/b/model.pth": b"b"}
+    assert [download(server.url + name, tmp_path).read_text() for name in server.files] == [
+        "a",
+        "b",
+    ]
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("dropped", "closed early"),
-        ("chunks", "Incomplete"),
-        ("absent", "404"),
-        ("page", "web page"),
-    ],
-)
+def test_dropped_connections_cost_no_byte_twice(server, tmp_path):
+    server.files["/file"], server.drops = CONTENT, 8
+    assert fetch(f"{server.url}/file", tmp_path / "file").read_bytes() == CONTENT
+    assert server.sent["/file"] == len(CONTENT) and not server.drops
+
+
+def test_without_ranges_it_starts_again(server, tmp_path):
+    server.files["/file"], server.drops, server.ranges = CONTENT, 2, False
+    assert fetch(f"{server.url}/file", tmp_path / "file").read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("later", [CONTENT, CONTENT[::-1]])
+def test_a_later_call_resumes_unless_the_file_has_changed(server, tmp_path, later):
+    server.files["/file"], server.drops, server.ranges = CONTENT, 99, False
+    with pytest.raises(UserError, match="closed early"):
+        fetch(f"{server.url}/file", tmp_path / "file")
+    assert not (tmp_path / "file").exists()
+    server.files["/file"], server.drops, server.ranges = later, 0, True
+    server.sent.clear()
+    assert fetch(f"{server.url}/file", tmp_path / "file").read_bytes() == later
+    assert (server.sent["/file"] < len(CONTENT)) == (later == CONTENT)
+
+
+def test_a_wrong_hash_is_named_and_not_kept(server, tmp_path):
+    server.files["/file"], right = CONTENT[1:], hashlib.sha256(CONTENT).hexdigest()
+    with pytest.raises(UserError, match=f"not {right}"):
+        fetch(f"{server.url}/file", tmp_path / "file", right)
+    server.files["/file"] = CONTENT
+    assert fetch(f"{server.url}/file", tmp_path / "file", right).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize(("name", "cause"), [("absent", "404"), ("page.html", "web page")])
 def test_a_failed_download_is_named_and_not_kept(server, tmp_path, name, cause):
+    server.files["/page.html"] = b"Sign in"
     with pytest.raises(UserError, match=f"{server.url}/{name}: .*{cause}"):
         download(f"{server.url}/{name}", tmp_path)
     assert [path.suffix for path in (tmp_path / "downloads").iterdir()] in ([], [".lock"])
 
 
-def test_trying_again_after_a_dropped_connection_works(server, tmp_path):
-    with pytest.raises(UserError):
-        download(f"{server.url}/dropped", tmp_path)
-    assert download(f"{server.url}/dropped", tmp_path).read_bytes() == b"weights"
+def test_a_mistyped_path_is_not_looked_for_on_the_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine").mkdir()
+    names = ["lab/de", "hf:mine/de", "mine/de", "runs/de", "./de", "../de", "/de", "de", "a/b/c"]
+    assert [name for name in names if is_remote(name)] == names[:2]
 
 
 @pytest.mark.parametrize(

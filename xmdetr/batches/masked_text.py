@@ -34,42 +34,17 @@ class MaskedBatch:
         return {"mlm": len(self.positions)}
 
 
-class MaskedTextSource:
+class Masker:
     def __init__(
-        self,
-        corpus: Corpus,
-        tokenizer: TextTokenizer,
-        row_of_token: Tensor,
-        per_update: int,
-        options: TrainingOptions,
-        ranks: Ranks,
+        self, tokenizer: TextTokenizer, row_of_token: Tensor, options: TrainingOptions
     ) -> None:
-        self._corpus, self._tokenizer, self._per_update = corpus, tokenizer, per_update
-        self._options, self._ranks = options, ranks
+        self._tokenizer, self._options = tokenizer, options
         # The head scores only tokens with a row, so only those can be asked for.
         self._row_of_token = row_of_token.cpu().numpy().copy()
         self._row_of_token[tokenizer.special_ids] = -1
         self._maskable = np.flatnonzero(self._row_of_token >= 0)
 
-    def plans(self, first: int, total: int) -> Iterator[Sequence[tuple[int, str]]]:
-        numbered = enumerate(self._corpus.shuffled(self._options.seed))
-        passages = islice(numbered, first * self._per_update, None)
-        while update := list(islice(passages, self._per_update)):
-            yield share_of(update, self._ranks.rank, self._ranks.size)
-
-    def build(self, plan: Sequence[tuple[int, str]]) -> list[MaskedBatch]:
-        # Like lengths go together, which saves padding and leaves the update as it is.
-        samples = sorted((self._mask(*passage) for passage in plan), key=lambda pair: len(pair[0]))
-        batches = []
-        for batch in in_batches(samples, self._options.batch_size):
-            tokens = pad_tokens([shown for shown, _ in batch])
-            rows = torch.full_like(tokens.ids, -1)
-            rows[tokens.keep] = torch.from_numpy(np.concatenate([wanted for _, wanted in batch]))
-            positions = (rows.flatten() >= 0).nonzero()[:, 0]
-            batches.append(MaskedBatch(tokens, positions, rows.flatten()[positions]))
-        return batches
-
-    def _mask(self, number: int, passage: str) -> tuple[np.ndarray, np.ndarray]:
+    def mask(self, number: int, passage: str) -> tuple[np.ndarray, np.ndarray]:
         """The tokens to show, and the row to predict at each, or -1."""
         random = np.random.default_rng([self._options.seed, number])
         first, *words, last = self._tokenizer.encode(passage).ids
@@ -82,3 +57,36 @@ class MaskedTextSource:
         shown = np.where(hidden & (how < _SHOWN_AS_MASK + _SHOWN_AS_OTHER), others, ids)
         shown[hidden & (how < _SHOWN_AS_MASK)] = self._tokenizer.mask_id
         return shown, np.where(hidden, rows, -1)
+
+    def collate(self, samples: Sequence[tuple[np.ndarray, np.ndarray]]) -> MaskedBatch:
+        tokens = pad_tokens([shown for shown, _ in samples])
+        rows = torch.full_like(tokens.ids, -1)
+        if samples:
+            rows[tokens.keep] = torch.from_numpy(np.concatenate([wanted for _, wanted in samples]))
+        positions = (rows.flatten() >= 0).nonzero()[:, 0]
+        return MaskedBatch(tokens, positions, rows.flatten()[positions])
+
+
+class MaskedTextSource:
+    def __init__(
+        self,
+        corpus: Corpus,
+        tokenizer: TextTokenizer,
+        row_of_token: Tensor,
+        per_update: int,
+        options: TrainingOptions,
+        ranks: Ranks,
+    ) -> None:
+        self._corpus, self._masker = corpus, Masker(tokenizer, row_of_token, options)
+        self._per_update, self._options, self._ranks = per_update, options, ranks
+
+    def plans(self, first: int, total: int) -> Iterator[Sequence[tuple[int, str]]]:
+        numbered = enumerate(self._corpus.shuffled(self._options.seed))
+        passages = islice(numbered, first * self._per_update, None)
+        while update := list(islice(passages, self._per_update)):
+            yield share_of(update, self._ranks.rank, self._ranks.size)
+
+    def build(self, plan: Sequence[tuple[int, str]]) -> list[MaskedBatch]:
+        # Like lengths go together, which saves padding and leaves the update as it is.
+        samples = sorted((self._masker.mask(*one) for one in plan), key=lambda pair: len(pair[0]))
+        return list(map(self._masker.collate, in_batches(samples, self._options.batch_size)))

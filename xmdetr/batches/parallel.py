@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 import torch
+import xxhash
 from tokenizers import Encoding
 from torch import Tensor
 
@@ -17,6 +18,7 @@ from xmdetr.language.tokenizer import TextTokenizer, tokens_touching
 from xmdetr.language.word_order import reordered
 from xmdetr.options import TrainOptions
 
+_NOISE_CELLS, _NOISE_SPREAD = (6, 8), 0.6
 _RATIOS = (0.7, 2.0)  # mostly every word, as in the questions that users will ask
 
 
@@ -35,6 +37,7 @@ class Side:
 class ParallelBatch:
     english: Side
     switched: Side
+    noise: Tensor  # [batch, rows, columns, width], in place of projected pictures
     counts: dict[str, int]
 
     @property
@@ -49,6 +52,7 @@ class ParallelSource:
     english_tokenizer: TextTokenizer
     tokenizer: TextTokenizer
     switcher: CodeSwitcher
+    width: int
     options: TrainOptions
     ranks: Ranks
 
@@ -67,7 +71,15 @@ class ParallelSource:
             english.append(_words(self.english_tokenizer, text, [piece.old for piece in pieces]))
             switched.append(_words(self.tokenizer, copy.text, [piece.new for piece in pieces]))
         counts = {"words": sum(len(words) for _, words in english), "pooled": len(pairs)}
-        return ParallelBatch(_side(english), _side(switched), counts)
+        noise = torch.stack([self._noise(copy.text) for _, copy in pairs])
+        return ParallelBatch(
+            _side(english), _side(switched), noise, counts | {"answers": len(pairs)}
+        )
+
+    def _noise(self, text: str) -> Tensor:
+        """It depends on the text alone, so not on how an update is split."""
+        random = torch.Generator().manual_seed(xxhash.xxh32_intdigest(text.encode()))
+        return _NOISE_SPREAD * torch.randn(*_NOISE_CELLS, self.width, generator=random)
 
     def _switch(self, draw: Draw) -> tuple[str, Switched]:
         text = self.table[draw.index].text

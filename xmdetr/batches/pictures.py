@@ -1,7 +1,7 @@
 """From picture files to projected feature maps, through the cache where that is possible."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -17,7 +17,7 @@ from mdetr.pictures import decode_picture, evaluation_pixels, longest_side, resa
 from xmdetr.data.feature_cache import FeatureCache
 from xmdetr.data.sampling import in_batches
 from xmdetr.engine.hardware import Hardware
-from xmdetr.model.vqa_model import VqaModel
+from xmdetr.model.answering_model import AnsweringModel
 from xmdetr.options import CommonOptions
 
 _FEATURES_VERSION = 1  # raise it when preprocessing or the backbone's arithmetic changes
@@ -43,32 +43,42 @@ def open_picture(path: Path) -> Image.Image:
 
 
 class PictureReader:
-    """The loader's half: it reads files, and holds no model.
+    """The loader's half: it reads files, and runs no model.
 
     A `summary` is what captions are compared with: the mean feature of the stretched picture.
     """
 
     def __init__(self, encoder: "PictureEncoder") -> None:
-        self.picture_size, self._kind = encoder.model.mdetr.config.picture_size, encoder.kind
-        self._cache = encoder.cache
+        self._model, self._sight = encoder.model, encoder.model.sight
+        self.picture_size, self._kind, self._cache = self._sight.size, encoder.kind, encoder.cache
         device, dtype = encoder.hardware.device.type, encoder.hardware.dtype
-        model = (encoder.model.backbone_hash, encoder.model.mdetr.config.backbone, device, dtype)
+        model = (encoder.model.backbone_hash, self._sight.backbone, device, dtype)
         preprocessing = (
             _FEATURES_VERSION,
             PIL.__version__,
             self.picture_size,
-            self._kind,
+            "square" if self._sight.is_square else self._kind,
             encoder.rough,
         )
         self._key_prefix = repr((model, preprocessing)).encode()
 
     def read(self, path: Path, short_side: int = 0) -> Picture:
-        content, key, short_side = path.read_bytes(), None, short_side or self.picture_size
+        if self._model.reads_stored_features:
+            return Picture(features=self._model.stored_features(path))
+        content = path.read_bytes()
+        return self.prepare(content, lambda: decode_picture(content, str(path)), short_side)
+
+    def prepare(
+        self, content: bytes, decode: Callable[[], Image.Image], short_side: int = 0
+    ) -> Picture:
+        key, short_side = None, short_side or self.picture_size
         if self._cache:
             key = xxhash.xxh3_128_hexdigest(b"%b %d %b" % (self._key_prefix, short_side, content))
             if (features := self._cache.get(key)) is not None:
                 return Picture(features=features)
-        picture = decode_picture(content, str(path))
+        picture = decode()
+        if self._sight.is_square:
+            return Picture(resample(picture, (self.picture_size,) * 2), cache_key=key)
         if self._kind == "summary":
             stretched = (longest_side(self.picture_size), self.picture_size)
             return Picture(resample(picture, stretched), cache_key=key)
@@ -80,19 +90,19 @@ class PictureEncoder:
 
     def __init__(
         self,
-        model: VqaModel,
+        model: AnsweringModel,
         hardware: Hardware,
         cache: FeatureCache | None,
         kind: Literal["map", "summary"] = "map",
         rough: bool = False,
     ) -> None:
         self.model, self.hardware, self.kind, self.rough = model, hardware, kind, rough
-        self._frozen = is_frozen(model.mdetr.backbone)
+        self._frozen = is_frozen(model.picture_stage.backbone)
         self.cache = cache if self._frozen else None
 
     def __call__(self, pictures: Sequence[Picture]) -> list[Tensor]:
         """One [rows, columns, width] map a picture; a summary has one row and one column."""
-        return [self.model.mdetr.project(features) for features in self.features(pictures)]
+        return [self.model.picture_stage.project(features) for features in self.features(pictures)]
 
     def features(self, pictures: Sequence[Picture]) -> list[Tensor]:
         """The backbone's own [channels, rows, columns]."""
@@ -117,7 +127,7 @@ class PictureEncoder:
         return 1 if self.hardware.device.type == "cpu" else _GPU_PICTURES_AT_ONCE
 
     def _run_backbone(self, pixels: Tensor) -> list[Tensor]:
-        features = self.model.mdetr.encode_picture(pixels, self.rough)
+        features = self.model.picture_stage.encode_picture(pixels, self.rough)
         if self.kind == "summary":
             features = features.float().mean((2, 3), keepdim=True)
         return list(features.contiguous())  # the layout in which the cache returns them

@@ -39,6 +39,7 @@ class QuestionBatch:
     answers: AnswerTargets
     boxes: BoxTargets | None  # None if no question's file has boxes
     counts: dict[str, int]
+    questions: list[Question]
 
     @property
     def num_samples(self) -> int:
@@ -133,7 +134,8 @@ def collate_questions(
         boxes = _box_targets(questions, encodings, [shown[number].region for number in views])
         counts |= dict.fromkeys(WEIGHTS, sum(boxes.num_boxes))
     tokens = pad_tokens([encoding.ids for encoding in encodings])
-    return QuestionBatch([view.picture for view in shown], views, tokens, targets, boxes, counts)
+    pictures = [view.picture for view in shown]
+    return QuestionBatch(pictures, views, tokens, targets, boxes, counts, questions)
 
 
 def _box_targets(

@@ -29,6 +29,9 @@ class AnswerList:
             for head, classes in self._classes.items()
         }
 
+    def texts(self) -> set[str]:
+        return {answer for answers in self.by_head.values() for answer in answers}
+
     def class_of(self, head: str, answer: str) -> int:
         if answer in self._classes[head]:
             return self._classes[head][answer]

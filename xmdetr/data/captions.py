@@ -1,4 +1,4 @@
-"""Bilingual captions: our JSON layout, and Multi30K and COCO-CN as they ship."""
+"""Captions: our JSON layout, and Multi30K, COCO-CN and Conceptual 12M as they ship."""
 
 import re
 from collections import defaultdict
@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Raw, Struct
 
 from mdetr.errors import UserError
+from xmdetr.data.conceptual import read_conceptual
 from xmdetr.data.records import Caption, picture_id, tidy_path, tidy_text
 from xmdetr.files import parse_json, read_json, read_lines
 
@@ -62,6 +63,8 @@ def read_captions(
             )
             for pair in parse_json(content, list[_Pair], str(path))
         ]
+    elif ".tsv" in (suffix.lower() for suffix in path.suffixes):
+        captions = read_conceptual(path, pictures or beside / "images")
     elif multi30k:
         captions = _read_multi30k(multi30k[0], lang, pictures or beside / "images", split)
     else:

@@ -15,9 +15,9 @@ import xxhash
 from msgspec import UNSET, Struct, UnsetType
 
 from mdetr.errors import UserError
+from xmdetr.downloads import HUB_PREFIX
 from xmdetr.files import parse_json, read_lines
 
-HUB_PREFIX = "hf:"
 _SUFFIXES = {".txt", ".jsonl", ".parquet", ".gz", ".zst", ".xz", ".bz2"}
 _NOT_TEXT = re.compile(r"^(readme|licen[cs]e)\b|sha256", re.IGNORECASE)
 _SAVED_MARKERS = ("dataset_dict.json", "state.json")
@@ -49,7 +49,7 @@ class Corpus:
         parts = self._parts[:: max(1, len(self._parts) // _SAMPLED_FILES)]
         passages, size = [], 0
         for number, part in enumerate(parts, 1):
-            for passage in _passages(part):
+            for passage in passages_of(part):
                 passages.append(passage)
                 size += len(passage.encode())
                 if size > _SAMPLE_BYTES * number / len(parts):
@@ -72,7 +72,7 @@ class Corpus:
         for epoch in count():
             random = Random(f"{seed}/{epoch}")
             parts = random.sample(self._parts, len(self._parts))
-            passages = (passage for part in parts for passage in _passages(part))
+            passages = (passage for part in parts for passage in passages_of(part))
             while block := list(islice(passages, _SHUFFLED_AT_ONCE)):
                 random.shuffle(block)
                 yield from block
@@ -88,7 +88,7 @@ def _is_saved_dataset(path: Path) -> bool:
     return any((path / marker).is_file() for marker in _SAVED_MARKERS)
 
 
-def _passages(part: str) -> Iterator[str]:
+def passages_of(part: str) -> Iterator[str]:
     for document in _documents(part):
         if not isinstance(document, str | None):
             raise UserError(f"{part} holds {document!r:.40} as text. Store one string a row.")

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, structs
 
 from mdetr.errors import UserError
 from xmdetr.data.boxes import BoxCollector
-from xmdetr.data.records import Question, picture_id, tidy_label, tidy_path, tidy_type
+from xmdetr.data.records import Question, picture_id, tidy_label, tidy_labels, tidy_path, tidy_type
 from xmdetr.files import parse_json, read_json
 
 _SELECTED = re.compile(r"(.+) \((\d+(?:,\d+)*)\)")
@@ -20,6 +20,7 @@ _WORD_POSITIONS = re.compile(r"(\d+)(?::(\d+))?")
 class _Types(Struct, gc=False):
     semantic: str | None = None
     structural: str | None = None
+    answer: str | None = None
 
 
 class _Links(Struct, gc=False):
@@ -41,6 +42,8 @@ class _Entry(Struct, gc=False):
     types: _Types | None = None
     annotations: _Links | None = None
     semantic: list[_Operation] | None = None
+    choices: list[str | int] | None = None
+    humanAnswers: list[str | int] | None = None
 
 
 class _Object(Struct, gc=False):
@@ -83,10 +86,27 @@ def read_gqa(
             semantic=tidy_type(types.semantic),
             structural=tidy_type(types.structural),
             boxes=boxes,
+            choices=tidy_labels(entry.choices),
+            human_answers=tidy_labels(entry.humanAnswers),
+            answer_type=tidy_type(types.answer),
         )
     if scene_graphs and not any_scene:
         raise UserError(f"No picture of {path} is in the scene graphs. Give those of its split.")
     collector.report()
+
+
+def gqa_entry(question: Question) -> dict[str, object]:
+    """What `read_gqa` reads back as this question, without its boxes."""
+    types = _Types(question.semantic, question.structural, question.answer_type)
+    entry = {
+        "question": question.text,
+        "imageId": question.picture,
+        "answer": question.answer,
+        "types": {name: value for name, value in structs.asdict(types).items() if value},
+        "choices": question.choices,
+        "humanAnswers": question.human_answers,
+    }
+    return {key: value for key, value in entry.items() if value}
 
 
 def _spans_by_object(entry: _Entry, text: str) -> dict[str, list[tuple[int, int]]]:

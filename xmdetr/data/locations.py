@@ -1,17 +1,17 @@
 """Where inputs are by default, and one report of all that are missing."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from mdetr.errors import UserError
+from xmdetr.data import sources
 from xmdetr.files import PACKAGED
 
-PICTURES_HELP = "Unpack https://downloads.cs.stanford.edu/nlp/data/gqa/images.zip (22 GB)."
-ANNOTATIONS_HELP = (
-    "It is in OpenSource/ of https://zenodo.org/record/4729015/files/mdetr_annotations.tar.gz."
-)
+PICTURES_HELP = f"Unpack {sources.PICTURES_URL} (22 GB)."
+ANNOTATIONS_HELP = f"It is in OpenSource/ of {sources.ANNOTATIONS_URL}."
 XGQA_HELP = (
     "From https://github.com/adapter-hub/xGQA, copy data/few_shot to <gqa_ann_path>/fewshot and "
     "data/zero_shot to <gqa_ann_path>/zero_shot."
@@ -20,10 +20,21 @@ TEXT_HELP = (
     "Use any text in the language, or stream FineWeb-2, as in "
     "--mlm_dir hf:HuggingFaceFW/fineweb-2:deu_Latn."
 )
-DICTIONARY_HELP = (
-    "Write one, or take MUSE's from https://dl.fbaipublicfiles.com/arrival/dictionaries/"
-    "en-{lang}.txt (CC BY-NC)."
-)
+DICTIONARY_HELP = f"Write one, or take MUSE's from {sources.MUSE_URL} (CC BY-NC)."
+
+
+def prepare_help(lang: str, job: str = "train") -> str:
+    command = f"xmdetr prepare --lang {lang}" + f" --job {job}" * (job != "train")
+    return f"`{command}` fetches the published data into the default places."
+
+
+def without_language(name: str, lang: str) -> str:
+    """The same for files that are named alike in each language."""
+    return re.sub(rf"(?<![^\W_]){re.escape(lang)}(?![^\W_])", "{lang}", name)
+
+
+def default_text(lang: str) -> Path:
+    return Path("data/text") / lang
 
 
 class Missing:

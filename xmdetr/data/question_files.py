@@ -1,4 +1,4 @@
-"""A question file of either layout."""
+"""A question file of any layout."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,24 +6,24 @@ from pathlib import Path
 import msgspec
 
 from mdetr.errors import UserError
+from xmdetr.data import cocoqa, vqa
 from xmdetr.data.gqa import read_gqa
 from xmdetr.data.mdetr_annotations import read_mdetr_annotations
 from xmdetr.data.records import Question, check_question
 from xmdetr.files import read_json
 
 
+def files_of(path: Path) -> list[Path]:
+    """All that `read_questions` reads for this path."""
+    if cocoqa.is_cocoqa(path):
+        return cocoqa.files_in(path)
+    annotations = vqa.annotation_file(path)
+    return [path, annotations] if annotations else [path]
+
+
 def read_questions(path: Path, scene_graphs: Sequence[Path] = ()) -> Iterator[Question]:
-    content = read_json(path, dict[str, msgspec.Raw])
-    if "images" not in content:
-        questions = read_gqa(path, content, scene_graphs)
-    elif scene_graphs:
-        raise UserError(
-            f"{path} is in MDETR's layout, which has its own boxes. Drop --scene_graphs."
-        )
-    else:
-        questions = read_mdetr_annotations(path, content)
     seen = set()
-    for question in questions:
+    for question in _unchecked(path, scene_graphs):
         check_question(question, path)
         if question.id in seen:
             raise UserError(f"{path}: two questions have the id {question.id}. Give each its own.")
@@ -31,3 +31,18 @@ def read_questions(path: Path, scene_graphs: Sequence[Path] = ()) -> Iterator[Qu
         yield question
     if not seen:
         raise UserError(f"{path} has no questions. See docs/formats.md for the layouts.")
+
+
+def _unchecked(path: Path, scene_graphs: Sequence[Path]) -> Iterator[Question]:
+    content = None if cocoqa.is_cocoqa(path) else read_json(path, dict[str, msgspec.Raw])
+    if content is not None and not content.keys() & {"images", "questions", "annotations"}:
+        return read_gqa(path, content, scene_graphs)
+    if scene_graphs:
+        raise UserError(f"{path} is not in GQA's own layout. Drop --scene_graphs.")
+    if content is None:
+        return cocoqa.read_cocoqa(path)
+    return (
+        read_mdetr_annotations(path, content)
+        if "images" in content
+        else vqa.read_vqa(path, content)
+    )

@@ -14,14 +14,18 @@ import pyarrow.compute as pc
 from filelock import FileLock
 
 from mdetr.errors import UserError
-from xmdetr.data.question_files import read_questions
+from xmdetr.data.question_files import files_of, read_questions
 from xmdetr.data.records import Question
 from xmdetr.files import content_hash, written_whole
 
-_READER_VERSION = 2  # raise it when a reader's output changes, to retire cached tables
+_READER_VERSION = 3  # raise it when a reader's output changes, to retire cached tables
 _BOX = pa.struct({"xyxy": pa.list_(pa.float64()), "spans": pa.list_(pa.list_(pa.int32()))})
-_TEXT_COLUMNS = ("id", "picture", "text", "answer", "semantic", "structural")
-_SCHEMA = pa.schema({**dict.fromkeys(_TEXT_COLUMNS, pa.string()), "boxes": pa.list_(_BOX)})
+_TEXT_COLUMNS = ("id", "picture", "text", "answer", "semantic", "structural", "answer_type")
+_SCHEMA = pa.schema(
+    dict.fromkeys(_TEXT_COLUMNS, pa.string())
+    | dict.fromkeys(("choices", "human_answers"), pa.list_(pa.string()))
+    | {"boxes": pa.list_(_BOX)}
+)
 _ROWS_AT_ONCE = 20_000
 
 
@@ -80,7 +84,8 @@ def _counted(strings: pa.Array) -> dict[str, int]:
 
 
 def _stored_table(path: Path, scene_graphs: Sequence[Path], cache_dir: Path) -> Path:
-    table = cache_dir / "tables" / f"{content_hash(path, *scene_graphs)}-{_READER_VERSION}.arrow"
+    contents = content_hash(*files_of(path), *scene_graphs)
+    table = cache_dir / "tables" / f"{contents}-{_READER_VERSION}.arrow"
     table.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{table}.lock"):  # one rank parses, the others wait
         if not table.exists():

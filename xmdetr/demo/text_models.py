@@ -7,8 +7,9 @@ from pathlib import Path
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 from xmdetr.files import write_json
+from xmdetr.language.tokenizer import ROBERTA_SPECIAL
 
-_SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+_SPECIAL = list(ROBERTA_SPECIAL)
 
 
 def write_english_encoder(folder: Path, words: Iterable[str]) -> None:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 # These change how a run is carried out, and not what it learns.
-_MAY_CHANGE = {
+MAY_CHANGE = {
     *("output_dir", "dataset_config", "cache_dir", "cache_gb", "english_model", "device"),
     *("num_workers", "preprocessing_num_workers", "distributed", "rank_timeout"),
     *("log_every", "checkpoint_every"),
@@ -79,7 +79,7 @@ class RunFolder:
         changed = [
             f"--{name} was {before} and is now {self.options[name]}"
             for name, before in earlier["options"].items()
-            if name not in _MAY_CHANGE and self.options.get(name, before) != before
+            if name not in MAY_CHANGE and self.options.get(name, before) != before
         ]
         if changed:
             raise UserError(

@@ -39,13 +39,16 @@ class Stream:
     source: Source
     objective: Objective
     share: float = 1
+    lead: int = 0  # steps that it takes alone, before the sharing starts
 
 
 def take_turns(streams: Sequence[Stream], num_steps: int) -> list[int]:
     """The stream of each step: always the one that is furthest behind its share."""
-    taken, turns = [0] * len(streams), []
-    for _ in range(num_steps):
-        turn = min(range(len(streams)), key=lambda i: (taken[i] + 0.5) / streams[i].share)
+    taken = [0] * len(streams)
+    turns = [turn for turn, stream in enumerate(streams) for _ in range(stream.lead)][:num_steps]
+    sharing = [turn for turn, stream in enumerate(streams) if stream.share]
+    while len(turns) < num_steps:
+        turn = min(sharing, key=lambda i: (taken[i] + 0.5) / streams[i].share)
         taken[turn] += 1
         turns.append(turn)
     return turns

@@ -13,8 +13,8 @@ from xmdetr.data.records import Question
 from xmdetr.engine.ranks import Ranks
 from xmdetr.evaluation.predict import predict
 from xmdetr.files import content_hash, read_json, write_json
+from xmdetr.model.answering_model import Base
 from xmdetr.model.loading import load_english_of
-from xmdetr.model.vqa_model import Base
 from xmdetr.options import EvaluateOptions
 
 log = logging.getLogger(__name__)

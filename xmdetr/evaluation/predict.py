@@ -36,6 +36,7 @@ class _Batch:
     ids: list[str]
     picture_of_question: list[int]
     tokens: Tokens
+    choices: list[list[str] | None]
     with_boxes: bool
 
 
@@ -68,6 +69,7 @@ class _Builder:
                 [question.id for _, question, _ in batch],
                 [number for number, _, _ in batch],
                 pad_tokens([encoding.ids for _, _, encoding in batch]),
+                [question.choices for _, question, _ in batch],
                 any(question.boxes is not None for _, question, _ in batch),
             )
             for batch in in_batches(rows, self.batch_size)
@@ -84,7 +86,7 @@ def predict(
     ranks: Ranks,
 ) -> Predictions:
     """Batches are formed before they are dealt out, so the number of ranks changes no answer."""
-    model, mdetr = encoder.model, encoder.model.mdetr
+    model = encoder.model
     sittings = _sittings(questions, batch_size)[ranks.rank :: ranks.size]
     build = _Builder(PictureReader(encoder), model.tokenizer, folder, batch_size)
     own = Predictions({}, {})
@@ -99,13 +101,11 @@ def predict(
             if any(_leaves_large_holes(picture) for picture in sitting.pictures):
                 release_free_memory()
             for batch in sitting.batches:
-                found = mdetr(
-                    [maps[number] for number in batch.picture_of_question],
-                    mdetr.encode_text(batch.tokens.ids, batch.tokens.keep),
-                    batch.tokens.keep,
-                    "last" if batch.with_boxes else "none",
+                pictures, tokens = [maps[n] for n in batch.picture_of_question], batch.tokens
+                found = model.respond(
+                    pictures, tokens.ids, tokens.keep, batch.choices, batch.with_boxes
                 )
-                texts = model.answer_texts(found.answer_logits)
+                texts = [ranking[0][0] for ranking in found.rankings]
                 own.answers.update(zip(batch.ids, texts, strict=True))
                 if found.grounding:
                     xyxy = box_convert(found.grounding.boxes_cxcywh[-1], "cxcywh", "xyxy")

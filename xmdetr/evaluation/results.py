@@ -48,6 +48,7 @@ def describe(split: Split, answers: Mapping[str, str]) -> dict[str, Any]:
         "lang": split.lang,
         "split": split.name,
         "question_file": str(split.path),
+        "working_folder": str(Path.cwd()),
         "questions": len(questions),
         "pictures": len({question.picture for question in questions}),
         **(accuracy_scores(questions, answers) if split.has_answers else {"accuracy": None}),
@@ -56,7 +57,7 @@ def describe(split: Split, answers: Mapping[str, str]) -> dict[str, Any]:
 
 def _warn_of_near_misses(split: Split, answers: Mapping[str, str]) -> None:
     """Accuracy is exact match, as published, so these are wrong. That should not go unseen."""
-    pairs = ((question.id, answers[question.id], question.answer) for question in split.questions)
+    pairs = ((q.id, answers[q.id], q.answer) for q in split.questions if not q.human_answers)
     near = [
         f"{given!r} for {true!r} in question {key}"
         for key, given, true in pairs

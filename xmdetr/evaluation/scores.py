@@ -1,4 +1,7 @@
-"""Accuracy and agreement: exact match on strings, each question once, in percent."""
+"""Accuracy and agreement, each question once, in percent.
+
+An answer must match exactly, except that VQA's questions are scored by VQA's own rule.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,18 +10,23 @@ from typing import Any
 import numpy as np
 
 from xmdetr.data.records import Question
+from xmdetr.data.vqa_accuracy import vqa_accuracy
 
 _RESAMPLES = 2000
 
-Answers = Mapping[str, str | None]  # by question id
+Answers = Mapping[str, Any]  # by question id: a string, None, or a list of people's answers
 
 
 def true_answers(questions: Sequence[Question]) -> Answers:
-    return {question.id: question.answer for question in questions}
+    return {question.id: question.human_answers or question.answer for question in questions}
+
+
+def credit(given: str, wanted: str | list[str] | None) -> float:
+    return vqa_accuracy(given, wanted) if isinstance(wanted, list) else float(given == wanted)
 
 
 def match_rate(questions: Sequence[Question], given: Answers, wanted: Answers) -> float:
-    return 100 * sum(given[q.id] == wanted[q.id] for q in questions) / len(questions)
+    return 100 * sum(credit(given[q.id], wanted[q.id]) for q in questions) / len(questions)
 
 
 def interval(*sets: tuple[Sequence[Question], Answers, Answers]) -> list[float]:
@@ -41,7 +49,9 @@ def resampled_rates(*sets: tuple[Sequence[Question], Answers, Answers]) -> np.nd
     for row, (questions, given, wanted) in enumerate(sets):
         for question in questions:
             asked[row, numbers[question.picture]] += 1
-            matched[row, numbers[question.picture]] += given[question.id] == wanted[question.id]
+            matched[row, numbers[question.picture]] += credit(
+                given[question.id], wanted[question.id]
+            )
     random, rates = np.random.default_rng(0), []
     for _ in range(_RESAMPLES):
         drawn = np.bincount(random.integers(len(pictures), size=len(pictures)), None, len(pictures))
@@ -56,10 +66,13 @@ def accuracy_scores(questions: Sequence[Question], given: Answers) -> dict[str, 
         "accuracy": match_rate(questions, given, wanted),
         "accuracy_interval": interval((questions, given, wanted)),
     }
-    for kind in ("structural", "semantic"):
+    kinds = {"structural": "structural", "semantic": "semantic"}
+    if any(question.answer_type for question in questions):
+        kinds = {"question": "structural", "answer": "answer_type"}
+    for kind, field in kinds.items():
         groups = defaultdict(list)
         for question in questions:
-            groups[getattr(question, kind) or "untyped"].append(question)
+            groups[getattr(question, field) or "untyped"].append(question)
         scores[f"by_{kind}_type"] = {
             name: {"accuracy": match_rate(group, given, wanted), "questions": len(group)}
             for name, group in sorted(groups.items())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mdetr.errors import UserError
-from xmdetr.data.locations import XGQA_HELP, Missing, xgqa_file
+from xmdetr.data.locations import XGQA_HELP, Missing, prepare_help, xgqa_file
 from xmdetr.data.question_files import read_questions
 from xmdetr.data.records import Question
 from xmdetr.options import ENGLISH, EvaluateOptions
@@ -27,17 +27,20 @@ class Split:
         return self.questions[0].answer is not None
 
 
+def split_file(options: EvaluateOptions, lang: str) -> Path:
+    return options.questions or xgqa_file(options.gqa_ann_path, lang, options.split or "test")
+
+
 def read_split(options: EvaluateOptions, lang: str | None) -> Split:
     if options.questions:
         name, path = options.questions.stem, options.questions
     elif lang is None:
         raise UserError(f"{options.load} does not say what language it is for. Give --lang.")
     else:
-        name = options.split or "test"
-        path = xgqa_file(options.gqa_ann_path, lang, name)
+        name, path = options.split or "test", split_file(options, lang)
         missing = Missing()
         missing.check(path, f"The {name} questions", "split", XGQA_HELP)
-        missing.report()
+        missing.report(prepare_help(lang, "evaluate"))
     if options.scene_graphs and lang != ENGLISH:
         raise UserError("Scene graphs link English words. Give --lang en, or drop --scene_graphs.")
     questions = list(read_questions(path, options.scene_graphs))

@@ -22,7 +22,7 @@ def build_bridge(text_encoder: Any, multilingual: str) -> str:
     config, (stored, path) = read_text_config(multilingual), read_encoder(multilingual)
     if config.num_attention_heads != text_encoder.config.num_attention_heads:
         raise UserError(f"{multilingual} is not shaped like the text encoder. Use another recipe.")
-    lower = ("embeddings.", *(f"encoder.layer.{number}." for number in range(depth)))
+    lower = lower_layer_prefixes(text_encoder)
     weights = {key: value for key, value in stored.items() if key.startswith(lower)}
     upper = {k: v for k, v in text_encoder.state_dict().items() if not k.startswith(lower)}
     text_encoder.embeddings.word_embeddings = nn.Embedding(config.vocab_size, width, device="meta")
@@ -31,6 +31,10 @@ def build_bridge(text_encoder: Any, multilingual: str) -> str:
     first_upper.add_module(MAP_NAME, nn.Linear(width, width))
     first_upper.register_forward_pre_hook(_cross)
     return weights_hash(weights)
+
+
+def lower_layer_prefixes(text_encoder: Any) -> tuple[str, ...]:
+    return ("embeddings.", *(f"encoder.layer.{number}." for number in range(_depth(text_encoder))))
 
 
 @contextmanager

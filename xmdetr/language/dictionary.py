@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from mdetr.errors import UserError
@@ -41,6 +41,23 @@ def read_dictionaries(
             f"the questions. Add, for a start: {', '.join(most_missed(dictionary, english_words))}."
         )
     return dictionary
+
+
+def first_translations(
+    paths: Sequence[Path], answers: Collection[str], casing: Callable[[str], str] = str
+) -> dict[str, str]:
+    """For each answer that has an entry, the first that does more than repeat the English."""
+    found: dict[str, str] = {}
+    for path in paths:
+        pairs = _read_pairs(path)
+        recase = casing if _is_uncased(pairs) else str
+        wanted = {lookup_form(answer): answer for answer in answers}
+        for english, translation in pairs:
+            answer = wanted.get(english)
+            if answer and translation != NOTHING and found.get(answer, english) == english:
+                is_copy = translation == english
+                found[answer] = english if is_copy else recase(join_words(translation.split()))
+    return found
 
 
 def coverage(dictionary: Dictionary, english_words: Counter[str]) -> float:

@@ -11,22 +11,30 @@ from xmdetr.downloads import model_file
 
 MULTILINGUAL = "xlm-roberta-base"
 PAD_ID = 1  # RoBERTa counts positions from this id
-_SPECIAL = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")
+ROBERTA_SPECIAL = ("<s>", "<pad>", "</s>", "<unk>", "<mask>")
+BERT_SPECIAL = ("[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]")
 _OTHER_SPACES = "[\t\r\n\u00a0\u202f]"  # RoBERTa would spell these out in bytes
 
 
 class TextTokenizer:
-    def __init__(self, name: str, file: Path | None = None) -> None:
-        """`name` is a hub model or a folder; `file` is a copy of its tokenizer.json."""
+    def __init__(
+        self,
+        name: str,
+        file: Path | bytes | None = None,
+        special: tuple[str, ...] = ROBERTA_SPECIAL,
+    ) -> None:
+        """`name` is a hub model or a folder; `file` is its tokenizer.json, or the text of that."""
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
         file = file or model_file(name, "tokenizer.json")
-        self.definition = file.read_bytes()
+        self.definition = file if isinstance(file, bytes) else file.read_bytes()
         try:
             self.backend = Tokenizer.from_buffer(self.definition)
         except ValueError as error:
-            raise UserError(f"{file} is damaged ({error}). Fetch it again.") from None
-        self.special_ids = [self.backend.token_to_id(token) for token in _SPECIAL]
-        if None in self.special_ids or self.special_ids[1] != PAD_ID:
+            raise UserError(f"{file!s} is damaged ({error}). Fetch it again.") from None
+        self.special_ids = [self.backend.token_to_id(token) for token in special]
+        if special == BERT_SPECIAL and None in self.special_ids:
+            raise UserError(f"{name} lacks BERT's special tokens. Use a BERT.")
+        if None in self.special_ids or (special != BERT_SPECIAL and self.special_ids[1] != PAD_ID):
             raise UserError(f"{name} lacks RoBERTa's special tokens. Use one like {MULTILINGUAL}.")
         self.mask_id: int = self.special_ids[-1]
         self.size: int = max(self.backend.get_vocab_size(False), max(self.special_ids) + 1)

@@ -24,7 +24,8 @@ def start_language(
     dictionary: Dictionary | None = None,
 ) -> None:
     """Give an English model its new vocabulary and adapters. An adapted one keeps its own."""
-    model.lang = options.lang
+    if model.lang != options.lang:
+        model.lang, model.translations = options.lang, {}
     if model.is_adapted:
         return
     tokenizer, reduction = model.tokenizer, options.reduction_factor or DEFAULT_REDUCTION

@@ -1,17 +1,21 @@
-"""`--load`: a published file, a URL, a pack or a run folder."""
+"""`--load`: a published file, a URL, a pack here or on the hub, or a run folder."""
 
+from functools import cache
 from pathlib import Path
+
+from huggingface_hub import snapshot_download
 
 from mdetr.errors import UserError
 from mdetr.models.backbone import architecture_name
 from mdetr.published import read_checkpoint, read_config
 from xmdetr.data.answers import AnswerList, answer_file_name
 from xmdetr.data.locations import ANNOTATIONS_HELP
-from xmdetr.downloads import download, is_url
+from xmdetr.downloads import HUB_PREFIX, download, is_remote, is_url
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.model.pack import MANIFEST, Pack
+from xmdetr.model.answering_model import Base
+from xmdetr.model.pack import FILES, MANIFEST, Pack
 from xmdetr.model.published import from_published
-from xmdetr.model.vqa_model import Base, VqaModel
+from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import ARCHITECTURE, CommonOptions, ModelOptions, TrainingOptions
 
 
@@ -47,6 +51,8 @@ def find_pack(source: str) -> Pack | None:
     path = Path(source)
     if is_url(source) or path.is_file():
         return None
+    if is_remote(source):
+        return _hub_pack(source.removeprefix(HUB_PREFIX))
     for folder in (path, path / "pack"):
         if (folder / MANIFEST).is_file():
             return Pack(folder)
@@ -54,6 +60,23 @@ def find_pack(source: str) -> Pack | None:
         raise UserError(f"{source} has no pack yet. Finish that run by repeating its command.")
     problem = "is not a pack or a run folder" if path.exists() else "does not exist"
     raise UserError(f"{source} {problem}. Give a checkpoint file, URL, pack or run folder.")
+
+
+@cache
+def _hub_pack(name: str) -> Pack:
+    repository, _, revision = name.partition("@")
+    try:
+        folder = Path(
+            snapshot_download(repository, revision=revision or None, allow_patterns=list(FILES))
+        )
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"{name} does not exist here, and could not be fetched from the Hugging Face hub "
+            f"({type(error).__name__}). Check the name; for a private pack, run `hf auth login`."
+        ) from None
+    if not (folder / MANIFEST).is_file():
+        raise UserError(f"{name} on the hub has no {MANIFEST}. Upload a run's pack folder.")
+    return Pack(folder, f"{HUB_PREFIX}{repository}@{folder.name}")  # which is its commit
 
 
 def _load_language_pack(pack: Pack, options: ModelOptions) -> VqaModel:

@@ -1,6 +1,5 @@
 """Packs: a language pack holds what training changed, and an English pack a whole model."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,19 @@ from mdetr.config import MdetrConfig
 from mdetr.errors import UserError
 from mdetr.weights import Weights, assign_weights, check_weights, empty_model, weights_hash
 from xmdetr.data.answers import AnswerList
-from xmdetr.downloads import is_url
 from xmdetr.files import check_format_version, read_json, write_json, written_whole
 from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
-from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.model.vqa_model import EMBEDDING_LAYER, Base, Bridge, VqaModel
+from xmdetr.language.tokenizer import ROBERTA_SPECIAL, TextTokenizer
+from xmdetr.model.answering_model import AnsweringModel, Base
+from xmdetr.model.card import CARD, card_text
+from xmdetr.model.vqa_model import EMBEDDING_LAYER, Bridge, VqaModel
 
 FORMAT_VERSION = 1
 MANIFEST = "pack.json"
 _WEIGHTS, _TOKENIZER = "weights.safetensors", "tokenizer.json"
-_ANSWERS, _PICTURES = "answers.json", "pictures.json"
+_ANSWERS, _PICTURES, _TRANSLATIONS = "answers.json", "pictures.json", "translations.json"
+FILES = (MANIFEST, _WEIGHTS, _TOKENIZER, _ANSWERS, _PICTURES, _TRANSLATIONS)
 
 
 class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -38,30 +39,27 @@ class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
     base_relative_to_pack: str | None = None
     reduction_factor: int | None = None
     bridge: Bridge | None = None  # only in a bridge pack
+    baseline: dict[str, Any] | None = None  # only in a baseline's pack
 
 
-def write_pack(model: VqaModel, weights: Weights, folder: Path) -> None:
-    """`weights` are the model's `language_weights`, or for English all of MDETR's."""
+def write_pack(model: AnsweringModel, weights: Weights, folder: Path) -> None:
+    """`weights` are the model's `pack_weights`, or for English all of MDETR's."""
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         lang=model.lang,
         tokenizer=model.tokenizer.name,
         weights_hash=weights_hash(weights),
-        pretrained_text_encoder=model.pretrained_text_encoder,
         history=model.history,
+        **model.pack_fields(folder),
     )
-    if model.is_adapted:
-        assert model.base is not None
-        manifest.base, manifest.reduction_factor = model.base, model.reduction_factor
-        manifest.bridge = model.bridge
-        if not is_url(model.base.source):
-            manifest.base_relative_to_pack = os.path.relpath(model.base.source, folder.resolve())
-    else:
-        manifest.architecture = model.mdetr.config
     with written_whole(folder) as scratch:
         write_json(scratch / MANIFEST, msgspec.to_builtins(manifest))
         write_json(scratch / _ANSWERS, model.answers.as_published(), indent=None)
         write_json(scratch / _PICTURES, sorted(model.seen_pictures), indent=None)
+        write_json(scratch / _TRANSLATIONS, model.translations, indent=None)
+        base = manifest.base.source if manifest.base else None
+        named = "/".join(Path(base).parts[-2:]) if base and Path(base).is_absolute() else base
+        (scratch / CARD).write_text(card_text(model.lang, named, model.history), "utf-8")
         (scratch / _TOKENIZER).write_bytes(model.tokenizer.definition)
         stored = {key: value.cpu().contiguous() for key, value in weights.items()}
         safetensors.torch.save_file(stored, scratch / _WEIGHTS)
@@ -70,14 +68,14 @@ def write_pack(model: VqaModel, weights: Weights, folder: Path) -> None:
 
 
 class Pack:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, hub_name: str | None = None) -> None:
+        self.folder, self.hub_name = folder, hub_name
         version = read_json(folder / MANIFEST, dict[str, Any]).get("format_version")
         check_format_version(version, FORMAT_VERSION, folder / MANIFEST)
         self.manifest = read_json(folder / MANIFEST, Manifest)
 
-    def tokenizer(self) -> TextTokenizer:
-        return TextTokenizer(self.manifest.tokenizer, self.folder / _TOKENIZER)
+    def tokenizer(self, special: tuple[str, ...] = ROBERTA_SPECIAL) -> TextTokenizer:
+        return TextTokenizer(self.manifest.tokenizer, self.folder / _TOKENIZER, special)
 
     def answers(self) -> AnswerList:
         return AnswerList.read(self.folder / _ANSWERS)
@@ -100,13 +98,15 @@ class Pack:
         )
 
     def english_model(self) -> VqaModel:
+        if self.manifest.baseline:
+            raise UserError(f"{self.folder} is a baseline. Go on with it by `xmdetr baseline`.")
         if self.manifest.architecture is None:
             raise UserError(f"{self.folder} is a language pack. Give the English model itself.")
         mdetr = empty_model(self.manifest.architecture)
-        assign_weights(mdetr, self._weights(), str(self.folder))
+        assign_weights(mdetr, self.weights(), str(self.folder))
         model = VqaModel(mdetr, self.tokenizer(), self.answers())
-        model.base = Base(str(self.folder.resolve()), self.manifest.weights_hash)
-        self._describe(model)
+        model.base = Base(self.hub_name or str(self.folder.resolve()), self.manifest.weights_hash)
+        self.describe(model)
         return model
 
     def apply_to(self, model: VqaModel, tokenizer: TextTokenizer) -> None:
@@ -118,7 +118,7 @@ class Pack:
                 f"{self.folder} belongs to the model from {expected.source}, but {found.source} "
                 "has other weights. Give the right one with --english_model."
             )
-        weights = self._weights()
+        weights = self.weights()
         if bridge := self.manifest.bridge:
             model.adapt_by_bridge(tokenizer, bridge.source, self.manifest.reduction_factor)
             if model.bridge != bridge:
@@ -134,14 +134,17 @@ class Pack:
             model.add_projections()
         check_weights(model.language_weights(), weights, str(self.folder))
         assign_weights(model, model.state_dict() | weights, str(self.folder))
-        self._describe(model)
+        self.describe(model)
 
-    def _describe(self, model: VqaModel) -> None:
+    def describe(self, model: AnsweringModel) -> None:
         model.lang, model.history = self.manifest.lang, self.manifest.history
-        model.pretrained_text_encoder = self.manifest.pretrained_text_encoder
         model.seen_pictures = self.seen_pictures()
+        if (self.folder / _TRANSLATIONS).exists():
+            model.translations = read_json(self.folder / _TRANSLATIONS, dict[str, str])
+        if isinstance(model, VqaModel):
+            model.pretrained_text_encoder = self.manifest.pretrained_text_encoder
 
-    def _weights(self) -> Weights:
+    def weights(self) -> Weights:
         path = self.folder / _WEIGHTS
         with suppress(SafetensorError, FileNotFoundError):
             weights = safetensors.torch.load_file(path)

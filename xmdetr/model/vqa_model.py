@@ -1,6 +1,9 @@
 """MDETR together with all that it needs to read a question and name an answer."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,20 +19,10 @@ from xmdetr.language.bridge import MAP_NAME, build_bridge
 from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.options import ENGLISH
+from xmdetr.model.answering_model import AnsweringModel, Choices, Ranking, Response, Sight, ranking
 
 EMBEDDING_LAYER = "mdetr.text_encoder.embeddings."
 _CONTRASTIVE_WIDTH = 64
-
-
-@dataclass(frozen=True)
-class Base:
-    """The stored model whose frozen weights this one uses."""
-
-    source: str  # a path or URL
-    hash: str
-    ema: bool = True
-    is_english: bool = True  # False for a published xMDETR file
 
 
 @dataclass(frozen=True)
@@ -49,25 +42,27 @@ class Projections(nn.Module):
         self.text = nn.Linear(text_width, _CONTRASTIVE_WIDTH, bias=False)
 
 
-class VqaModel(nn.Module):
+class VqaModel(AnsweringModel):
     def __init__(self, mdetr: Mdetr, tokenizer: TextTokenizer, answers: AnswerList) -> None:
-        super().__init__()
-        self.mdetr, self.tokenizer, self.answers = mdetr, tokenizer, answers
-        self.lang: str | None = ENGLISH
-        self.base: Base | None = None
+        super().__init__(tokenizer, answers)
+        self.mdetr = mdetr
+        self.sight = Sight(mdetr.config.backbone, mdetr.config.picture_size)
+        self.longest_text = mdetr.config.text.max_position_embeddings - 2
         self.pretrained_text_encoder: str | None = mdetr.config.text_encoder_type
         self.reduction_factor: int | None = None
         self.bridge: Bridge | None = None
         self.lm_head: LmHead | None = None
         self.projections: Projections | None = None
-        self.seen_pictures: set[str] = set()
-        self.history: list[dict[str, Any]] = []
         self.backbone_hash = weights_hash(mdetr.backbone.state_dict())
         self.eval()
 
     @property
     def is_adapted(self) -> bool:
         return self.reduction_factor is not None
+
+    @property
+    def picture_stage(self) -> Mdetr:
+        return self.mdetr
 
     @property
     def embedding(self) -> NewEmbedding:
@@ -104,20 +99,44 @@ class VqaModel(nn.Module):
         }
 
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
-        """Get ready to run. What trains must be settled first."""
         specialise(self.mdetr, device, dtype)
         self.to(device)
 
-    def answer_texts(self, logits: dict[str, Tensor]) -> list[str]:
-        best = {head: values.argmax(1).tolist() for head, values in logits.items()}
+    def respond(
+        self,
+        pictures: Sequence[Tensor],
+        token_ids: Tensor,
+        keep: Tensor,
+        choices: Choices,
+        with_boxes: bool = False,
+        top: int = 1,
+    ) -> Response:
+        """MDETR chooses from its own list, whatever `choices` are offered."""
+        text = self.mdetr.encode_text(token_ids, keep)
+        found = self.mdetr(pictures, text, keep, "last" if with_boxes else "none")
+        logits = {head: values.cpu() for head, values in found.answer_logits.items()}
+        return Response(self.rankings(logits, top), logits, found.grounding)
+
+    def rankings(self, logits: dict[str, Tensor], top: int = 1) -> list[Ranking]:
+        """The type head picks the head that answers."""
+        listed = self.answers.by_head
+        if UNIFIED_HEAD in logits:
+            return [ranking(listed[UNIFIED_HEAD], row, top) for row in logits[UNIFIED_HEAD]]
+        types = (ranking(ANSWER_TYPES, row, 1)[0] for row in logits["type"])
         return [
-            self.answers.by_head[head][best[head][row]]
-            for row, head in enumerate(answering_heads(logits))
+            ranking(listed[head], logits[head][row], top, chance)
+            for row, (head, chance) in enumerate(types)
         ]
 
+    def pack_weights(self, trained: Weights) -> Weights:
+        return self.language_weights() | trained
 
-def answering_heads(logits: dict[str, Tensor]) -> list[str]:
-    """For each question, the head that the model chose to answer with."""
-    if UNIFIED_HEAD in logits:
-        return [UNIFIED_HEAD] * len(logits[UNIFIED_HEAD])
-    return [ANSWER_TYPES[index] for index in logits["type"].argmax(1).tolist()]
+    def pack_fields(self, folder: Path) -> dict[str, Any]:
+        fields: dict[str, Any] = {"pretrained_text_encoder": self.pretrained_text_encoder}
+        if not self.is_adapted:
+            return fields | {"architecture": self.mdetr.config}
+        assert self.base is not None
+        if Path(self.base.source).is_absolute():
+            fields["base_relative_to_pack"] = os.path.relpath(self.base.source, folder.resolve())
+        language = {"reduction_factor": self.reduction_factor, "bridge": self.bridge}
+        return fields | language | {"base": self.base}

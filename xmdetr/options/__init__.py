@@ -1,5 +1,6 @@
 """What each command can be told. The comments on fields are the text of `--help`."""
 
+from xmdetr.options.baseline import BaselineName, BaselineOptions
 from xmdetr.options.common import (
     ARCHITECTURE,
     DEFAULT_ANNOTATIONS,
@@ -13,7 +14,7 @@ from xmdetr.options.common import (
     default_cache_dir,
     require,
 )
-from xmdetr.options.tools import DemoOptions
+from xmdetr.options.tools import DemoOptions, PrepareOptions, ReportOptions, TranslateOptions
 from xmdetr.options.train import TrainOptions
 from xmdetr.options.training import (
     CaptionOptions,
@@ -22,4 +23,10 @@ from xmdetr.options.training import (
     QaOptions,
     TrainingOptions,
 )
-from xmdetr.options.using import EvaluateOptions, ExportOptions
+from xmdetr.options.using import (
+    AskingOptions,
+    EvaluateOptions,
+    ExportOptions,
+    PredictOptions,
+    ServeOptions,
+)

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from tyro.conf import FlagCreatePairsOff
 
@@ -23,7 +23,7 @@ _POSITIVE = (
     *("batch_size", "gradient_accumulation", "max_steps", "epochs", "log_every", "lr"),
     *("max_seq_length", "reduction_factor", "questions_per_picture", "val_size", "picture_size"),
     *("hidden_dim", "nheads", "dim_feedforward", "enc_layers", "dec_layers", "num_queries"),
-    *("preprocessing_num_workers", "rank_timeout"),
+    *("preprocessing_num_workers", "rank_timeout", "layers", "top_answers", "caption_steps"),
 )
 ARCHITECTURE = (
     *("backbone", "text_encoder_type", "hidden_dim", "nheads", "dim_feedforward"),
@@ -37,7 +37,7 @@ def default_cache_dir() -> Path:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
-    # A published MDETR or xMDETR file, a URL, a language pack or a run folder.
+    # A published MDETR or xMDETR file, a URL, a language pack, a run folder or a hub name.
     load: str | None = None
     # Where a pack's English model is, if it has moved.
     english_model: str | None = None
@@ -104,11 +104,8 @@ class CommonOptions(ModelOptions):
             if isinstance(value, int | float):
                 require(0 <= value < float("inf"), f"--{option.name} cannot be {value}.")
                 require(value or option.name not in _POSITIVE, f"--{option.name} cannot be 0.")
-        lang = getattr(self, "lang", None)
-        require(
-            lang is None or re.fullmatch(r"[A-Za-z][\w-]*", lang),
-            f"--lang {lang!r} is not a language code. Use one like de or pt-BR.",
-        )
+        if (lang := getattr(self, "lang", None)) is not None:
+            require_language_code(lang)
         require(self.combine_datasets and self.combine_datasets_val, "Name gqa as the data set.")
         require(self.do_qa, "Only question answering is supported. Drop --no_do_qa.")
         require(not self.contrastive_align_loss, "--contrastive_align_loss is not supported.")
@@ -118,10 +115,21 @@ class CommonOptions(ModelOptions):
         )
 
     def refuse(self, names: tuple[str, ...], reason: str) -> None:
-        """Fail if one of the named options was changed, since it would have no effect."""
-        for option in fields(self):
-            changed = option.name in names and getattr(self, option.name) != option.default
-            require(not changed, f"--{option.name} has no effect {reason}. Drop it.")
+        refuse(self, names, reason)
+
+
+def refuse(options: Any, names: tuple[str, ...], reason: str) -> None:
+    """Fail if one of the named options was changed, since it would have no effect."""
+    for option in fields(options):
+        changed = option.name in names and getattr(options, option.name) != option.default
+        require(not changed, f"--{option.name} has no effect {reason}. Drop it.")
+
+
+def require_language_code(lang: str) -> None:
+    require(
+        re.fullmatch(r"[A-Za-z][\w-]*", lang),
+        f"--lang {lang!r} is not a language code. Use one like de or pt-BR.",
+    )
 
 
 def require(condition: object, message: str) -> None:

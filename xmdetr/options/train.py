@@ -52,6 +52,8 @@ class TrainOptions(QaOptions, CaptionOptions):
     mlm_share: float | None = None
     # The share of steps that imitate the English model's text states. Default: 2, or 0 for paper.
     distill_share: float | None = None
+    # In distillation, the weight of the answers against the text states.
+    answer_kl_coef: float = 0.5
     # In distillation, the part of the questions that stays English, which the pack then keeps.
     english_rate: float = 0.15
     # In distillation, the part of the switched questions whose words are reordered.
@@ -113,7 +115,7 @@ class TrainOptions(QaOptions, CaptionOptions):
             require(self.distill_share, "A bridge starts from distillation. Give that a share.")
         require(max(self.english_rate, self.reorder_rate) <= 1, "A rate is at most 1.")
         if not self.distill_share:
-            self.refuse(("english_rate", "reorder_rate"), "without distillation")
+            self.refuse(("answer_kl_coef", "english_rate", "reorder_rate"), "without distillation")
         if not self.reads_questions:
             self.refuse(("code_switch_path", "train_questions"), "without English questions")
             if not self.mlm_share:  # with questions, text gives a dictionary its capitals

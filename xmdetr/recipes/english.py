@@ -2,7 +2,6 @@
 
 import logging
 
-import numpy as np
 import torch
 
 from mdetr.config import UNIFIED_HEAD
@@ -10,11 +9,9 @@ from mdetr.errors import UserError
 from mdetr.models.freezing import is_frozen
 from mdetr.models.standardising import Standardiser
 from mdetr.weights import weights_hash
-from xmdetr.batches.pictures import PictureEncoder, PictureReader, feature_cache
-from xmdetr.batches.tokens import pad_tokens
+from xmdetr.batches.text_states import TextStates
 from xmdetr.data.answers import AnswerList, answer_file_name
 from xmdetr.data.question_table import QuestionTable
-from xmdetr.engine.loader import load
 from xmdetr.model.english import choose_trainable, new_english_model
 from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import TrainOptions
@@ -24,7 +21,6 @@ from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 log = logging.getLogger(__name__)
 
 _PRETRAINED_RATE_SHARE = 0.1
-_SAMPLED_QUESTIONS, _SAMPLED_PICTURES = 256, 32
 
 
 def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every: int) -> None:
@@ -34,6 +30,8 @@ def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every
             raise UserError(f"{options.load} is adapted to a language. Give an English model.")
     else:
         model = new_english_model(options, _answer_list(options, questions.table))
+        if not options.fresh_encoders:
+            job.pretrained += [model.sight.backbone, model.tokenizer.name]
         job.fingerprints["starting model"] = weights_hash(model.state_dict())
     choose_trainable(model, options)
     usual_rate = job.options.lr * (1 if options.fresh_encoders else _PRETRAINED_RATE_SHARE)
@@ -42,7 +40,9 @@ def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every
     text_hash = weights_hash(text_encoder.state_dict()) if is_frozen(text_encoder) else None
     model.place(job.ranks.hardware.device, job.ranks.hardware.dtype)
     num_reads = options.max_steps * job.run.samples_per_update / job.ranks.size
-    states = questions.frozen_text_states(model, text_hash, num_reads) if text_hash else None
+    states: TextStates = model.mdetr.text_states
+    if text_hash:
+        states = questions.frozen_text_states(model, states, text_hash, num_reads)
     stream = questions.stream(model, text_states=states)
     standardises = options.standardise and not (options.load or job.run.began_before("standardise"))
     standardisers = _standardise(model, questions, job) if standardises else {}
@@ -53,21 +53,18 @@ def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every
 
 def _standardise(model: VqaModel, questions: QuestionSet, job: Job) -> dict[str, Standardiser]:
     """Put a standardiser behind each frozen encoder."""
-    mdetr, options, added = model.mdetr, job.options, {}
-    indices = np.random.default_rng(0).permutation(questions.indices)[:_SAMPLED_QUESTIONS]
-    sample = [questions.table[index] for index in indices]
-    encoder = PictureEncoder(model, job.ranks.hardware, feature_cache(options))
-    with torch.no_grad(), job.ranks.hardware.autocast():
-        if is_frozen(mdetr.backbone):
-            paths = [options.vg_img_path / q.picture for q in sample[:_SAMPLED_PICTURES]]
-            maps = encoder.features(list(load(paths, PictureReader(encoder).read, job.ranks)))
-            cells = torch.cat([features.flatten(1).T for features in maps])
-            mdetr.picture_scaler = added["input_proj"] = Standardiser(cells)
-        if is_frozen(mdetr.text_encoder):
-            rows = [model.tokenizer.encode(question.text).ids for question in sample]
-            (tokens,) = load([rows], pad_tokens, job.ranks)
+    mdetr = model.mdetr
+    added: dict[str, Standardiser] = {}
+    if not (is_frozen(mdetr.backbone) or is_frozen(mdetr.text_encoder)):
+        return added
+    maps, tokens = questions.sample(model)
+    if is_frozen(mdetr.backbone):
+        cells = torch.cat([features.flatten(1).T for features in maps])
+        mdetr.picture_scaler = added["input_proj"] = Standardiser(cells.shape[1]).fit(cells)
+    if is_frozen(mdetr.text_encoder):
+        with job.ranks.hardware.autocast():
             states = mdetr.text_states(tokens.ids, tokens.keep)[tokens.keep]
-            mdetr.resizer.scaler = added["resizer.fc"] = Standardiser(states)
+        mdetr.resizer.scaler = added["resizer.fc"] = Standardiser(states.shape[1]).fit(states)
     return added
 
 

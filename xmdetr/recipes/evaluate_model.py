@@ -7,18 +7,21 @@ from statistics import fmean
 from typing import Any
 
 from mdetr.errors import UserError
+from xmdetr.any_model import load_any
 from xmdetr.batches.pictures import PictureEncoder, feature_cache
 from xmdetr.data.locations import require_pictures
 from xmdetr.data.records import picture_id
-from xmdetr.downloads import is_url
+from xmdetr.data.sources import XGQA_LANGUAGES
+from xmdetr.downloads import HUB_PREFIX, is_remote, is_url
 from xmdetr.engine.ranks import Ranks, joined_ranks
 from xmdetr.evaluation.box_ap import box_ap
 from xmdetr.evaluation.english_answers import english_answers
 from xmdetr.evaluation.predict import predict
 from xmdetr.evaluation.results import FORMAT_VERSION, describe, summary_line, write_results
 from xmdetr.evaluation.scores import interval, match_rate, true_answers
-from xmdetr.evaluation.splits import Split, read_english_originals, read_split
+from xmdetr.evaluation.splits import Split, read_english_originals, read_split, split_file
 from xmdetr.files import write_json
+from xmdetr.model.card import record_score
 from xmdetr.model.loading import find_pack, load_model
 from xmdetr.model.pack import MANIFEST
 from xmdetr.options import ENGLISH, EvaluateOptions
@@ -38,7 +41,7 @@ def evaluate_model(options: EvaluateOptions) -> None:
     source = options.load
     with joined_ranks(options) as ranks:
         if options.lang == "all":
-            _evaluate_all(Path(source), options, ranks)
+            _evaluate_all(source, options, ranks)
             return
         pack = find_pack(source)
         lang = options.lang or (
@@ -49,10 +52,11 @@ def evaluate_model(options: EvaluateOptions) -> None:
         _evaluate(source, split, folder, options, ranks)
 
 
-def _evaluate_all(root: Path, options: EvaluateOptions, ranks: Ranks) -> None:
-    sources = _packs_by_language(root)
-    splits = {lang: _checked_split(source, lang, options) for lang, source in sources.items()}
-    folder = options.output_dir or root / "eval" / f"all-{options.split or 'test'}"
+def _evaluate_all(source: str, options: EvaluateOptions, ranks: Ranks) -> None:
+    root, sources = Path(source), _packs_by_language(source, options)
+    splits = {lang: _checked_split(own, lang, options) for lang, own in sources.items()}
+    parent = _default_folder(source) if source in sources.values() else root / "eval"
+    folder = options.output_dir or parent / f"all-{options.split or 'test'}"
     scored = [
         _evaluate(sources[lang], splits[lang], folder / lang, options, ranks) for lang in splits
     ]
@@ -79,7 +83,7 @@ def _evaluate(
     source: str, split: Split, folder: Path, options: EvaluateOptions, ranks: Ranks
 ) -> _Scored:
     originals = read_english_originals(options, split) if options.agreement else None
-    model = load_model(source, options)
+    model = load_any(source, options, options.region_features)
     seen = _refuse_seen(source, split, model.seen_pictures, options)
     if model.lang not in (split.lang, None):
         log.info("%s was trained for %s, and is scored on %s.", source, model.lang, split.lang)
@@ -87,12 +91,13 @@ def _evaluate(
     encoder = PictureEncoder(model, ranks.hardware, feature_cache(options))
     found = predict(encoder, split.questions, options.vg_img_path, options.batch_size, ranks)
     results = describe(split, found.answers) | {
+        "picture_folder": str(options.vg_img_path),
         "model": source,
         "history": model.history,
         "precision": str(ranks.hardware.dtype).removeprefix("torch."),
         "seen_pictures": seen,
     }
-    if any(question.boxes for question in split.questions):
+    if found.boxes and any(question.boxes for question in split.questions):
         results["box_ap"] = box_ap(split.questions, found.boxes)
     base, answer_list, is_english = model.base, model.answers, not model.is_adapted
     del model, encoder  # the English model needs the room
@@ -106,6 +111,9 @@ def _evaluate(
                     originals, english, true_answers(originals)
                 )
     ranks.on_first(lambda: write_results(folder, results, found.answers))
+    pack = find_pack(source)
+    if ranks.is_first and pack and not (pack.hub_name or seen) and split.has_answers:
+        record_score(pack.folder, split.label, results)
     return _Scored(split, found.answers, results)
 
 
@@ -113,7 +121,8 @@ def _checked_split(source: str, lang: str | None, options: EvaluateOptions) -> S
     """All that can be found wrong without building the model."""
     split = read_split(options, lang)
     pictures = (options.vg_img_path / name for name in {q.picture for q in split.questions})
-    require_pictures(pictures, split.path, "vg_img_path")
+    if not options.region_features:
+        require_pictures(pictures, split.path, "vg_img_path")
     if pack := find_pack(source):
         _refuse_seen(source, split, pack.seen_pictures(), options)
     return split
@@ -130,8 +139,12 @@ def _refuse_seen(source: str, split: Split, trained_on: set[str], options: Evalu
     return len(seen)
 
 
-def _packs_by_language(root: Path) -> dict[str, str]:
-    sources: dict[str, str] = {}
+def _packs_by_language(source: str, options: EvaluateOptions) -> dict[str, str]:
+    """A single pack is scored in every language that has the split."""
+    root, sources = Path(source), dict[str, str]()
+    if is_remote(source) or any((root / name).exists() for name in (MANIFEST, f"pack/{MANIFEST}")):
+        present = [lang for lang in XGQA_LANGUAGES if split_file(options, lang).exists()]
+        return dict.fromkeys(present or XGQA_LANGUAGES, source)
     for folder in sorted(root.glob("*/")):
         is_model = any((folder / name).exists() for name in (MANIFEST, "pack", "config.json"))
         if is_model and (pack := find_pack(str(folder))):
@@ -158,5 +171,5 @@ def _default_folder(source: str) -> Path:
         return path / "eval"
     # Packs and published files often share their last name.
     return Path("results") / "-".join(
-        path.parts[-2:] if is_url(source) else path.resolve().parts[-2:]
-    )
+        path.parts[-2:] if is_remote(source) else path.resolve().parts[-2:]
+    ).removeprefix(HUB_PREFIX)

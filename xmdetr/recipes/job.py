@@ -17,10 +17,12 @@ from xmdetr.engine.trainer import Trainer, Validation
 from xmdetr.language.bridge import MAP_NAME
 from xmdetr.language.dictionary import Dictionary
 from xmdetr.model import adaptation
+from xmdetr.model.answering_model import AnsweringModel
 from xmdetr.model.loading import load_model
 from xmdetr.model.pack import write_pack
 from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import Recipe, TrainingOptions
+from xmdetr.recipes.provenance import data_used, settings
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +37,13 @@ class Job:
     ranks: Ranks
     fingerprints: dict[str, str] = field(default_factory=dict)
     pictures: set[str] = field(default_factory=set)  # the ids of those that it trains on
+    pretrained: list[str] = field(default_factory=list)  # the models that it builds on
 
     def load(self, source: str) -> VqaModel:
         model = load_model(source, self.options)
         assert model.base is not None
+        if not model.history:
+            self.pretrained.append(source)
         learnt = weights_hash(model.language_weights()) if model.is_adapted else ""
         self.fingerprints["starting model"] = model.base.hash + learnt
         return model
@@ -57,6 +62,7 @@ class Job:
             self.options.refuse(("full_vocabulary",), "on a bridge, whose embeddings are frozen")
         device, dtype = self.ranks.hardware.device, self.ranks.hardware.dtype
         adaptation.start_language(model, self.options, device, dtype, recipe, dictionary)
+        self.pretrained.append(model.tokenizer.name)
         if model.bridge:
             self.fingerprints["multilingual encoder"] = model.bridge.hash
         every_token = range(model.tokenizer.size)
@@ -66,7 +72,7 @@ class Job:
 
     def fit(
         self,
-        model: VqaModel,
+        model: AnsweringModel,
         streams: Sequence[Stream],
         num_steps: int,
         validation: Validation | None,
@@ -74,7 +80,7 @@ class Job:
     ) -> None:
         """Train, then write the best weights as the run's pack."""
         options = self.options
-        longest = model.mdetr.config.text.max_position_embeddings - 2
+        longest = model.longest_text
         if not 3 <= options.max_seq_length <= longest:
             raise UserError(f"--max_seq_length must be from 3 to {longest} for this text encoder.")
         validation = validation if validation and validation.every else None
@@ -100,14 +106,14 @@ class Job:
         best = Trainer(
             optimizer, streams, num_steps, validation, options, self.run, self.ranks
         ).fit()
-        if english:
-            weights = english.whole_model(best.weights)
-        else:
-            weights = model.language_weights() | best.weights
+        weights = (english.whole_model if english else model.pack_weights)(best.weights)
         model.seen_pictures |= self.pictures
         stage = {"command": self.run.command, "lang": options.lang, "seed": options.seed}
         outcome = {"steps": num_steps, "kept_step": best.step, "validation": best.scores}
-        stage |= {n: getattr(options, n) for n in ("recipe", "n_shot") if hasattr(options, n)}
+        stage |= {
+            n: getattr(options, n) for n in ("name", "recipe", "n_shot") if hasattr(options, n)
+        }
+        stage |= {"settings": settings(options), "data": data_used(options, self.pretrained)}
         model.history = [*model.history, stage | outcome]
         self.ranks.on_first(lambda: write_pack(model, weights, self.run.pack))
         log.info("Wrote %s, with the weights of step %d.", self.run.pack, best.step)

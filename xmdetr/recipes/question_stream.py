@@ -6,22 +6,26 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import torch
 from msgspec.structs import replace
+from torch import Tensor
 
 from mdetr.errors import UserError
 from xmdetr.batches.pictures import PictureEncoder, PictureReader, feature_cache
 from xmdetr.batches.questions import QuestionSource
 from xmdetr.batches.text_states import StoredStates, TextStates, is_worth_storing
-from xmdetr.batches.tokens import MAX_QUESTION_TOKENS
+from xmdetr.batches.tokens import MAX_QUESTION_TOKENS, Tokens, pad_tokens
 from xmdetr.data.locations import require_pictures
 from xmdetr.data.question_table import QuestionTable
 from xmdetr.data.records import Question, picture_id
 from xmdetr.data.sampling import EpochSampler, hold_out, updates_per_epoch
+from xmdetr.engine.loader import load
 from xmdetr.engine.stream import Stream
 from xmdetr.engine.trainer import Validation
 from xmdetr.evaluation.predict import predict
 from xmdetr.evaluation.scores import Answers, match_rate, true_answers
 from xmdetr.language.code_switching import CodeSwitcher
+from xmdetr.model.answering_model import AnsweringModel
 from xmdetr.model.vqa_model import VqaModel
 from xmdetr.objectives.qa import QaObjective
 from xmdetr.options import QaOptions
@@ -30,6 +34,7 @@ from xmdetr.recipes.job import Job
 log = logging.getLogger(__name__)
 
 _HELD_OUT_SHARE = 0.05
+_SAMPLED_QUESTIONS, _SAMPLED_PICTURES = 256, 32
 _FEW_PICTURES = 1000  # then the cache can hold every one at every training scale
 
 
@@ -69,16 +74,29 @@ class QuestionSet:
         numbers = np.unique(self.table.picture_numbers[self.indices])
         return {picture_id(self.table.pictures[number]) for number in numbers}
 
+    @torch.no_grad()
+    def sample(self, model: AnsweringModel) -> tuple[list[Tensor], Tokens]:
+        """Some pictures' features and some questions' tokens, the same on every call."""
+        self._require_short(model)
+        indices = np.random.default_rng(0).permutation(self.indices)[:_SAMPLED_QUESTIONS]
+        sample, ranks = [self.table[index] for index in indices], self._job.ranks
+        encoder = PictureEncoder(model, ranks.hardware, feature_cache(self._options))
+        paths = [self._options.vg_img_path / q.picture for q in sample[:_SAMPLED_PICTURES]]
+        maps = encoder.features(list(load(paths, PictureReader(encoder).read, ranks)))
+        rows = [model.tokenizer.encode(question.text).ids for question in sample]
+        (tokens,) = load([rows], pad_tokens, ranks)
+        return maps, tokens
+
     def frozen_text_states(
-        self, model: VqaModel, encoder_hash: str, num_reads: float
+        self, model: AnsweringModel, encode: TextStates, encoder_hash: str, num_reads: float
     ) -> TextStates:
         """For a frozen text encoder that will read that many of these questions."""
         if not is_worth_storing(len(self.indices), num_reads):
-            return model.mdetr.text_states
+            return encode
         self._require_short(model)
         texts = (model.tokenizer.encode(text).ids for text in self.texts())
-        cache, ranks = feature_cache(self._options), self._job.ranks
-        return StoredStates(model.mdetr.text_states, encoder_hash, texts, cache, ranks)
+        cache = feature_cache(self._options)
+        return StoredStates(encode, encoder_hash, texts, cache, self._job.ranks)
 
     def stream(
         self,
@@ -87,11 +105,18 @@ class QuestionSet:
         switcher: CodeSwitcher | None = None,
         text_states: TextStates | None = None,
     ) -> Stream:
+        options, (source, encoder) = self._options, self.source(model, switcher)
+        objective = QaObjective(model, encoder, options.qa_loss_coef, options.aux_loss, text_states)
+        return Stream(self._name, source, objective, share)
+
+    def source(
+        self, model: AnsweringModel, switcher: CodeSwitcher | None = None
+    ) -> tuple[QuestionSource, PictureEncoder]:
         options, job, table = self._options, self._job, self.table
         self._require_short(model)
         if unlisted := model.answers.count_unlisted(table.answer_counts()):
             log.info(
-                "%d of the answers in %s are not listed, and train 'unknown'.", unlisted, table.name
+                "%d of the answers in %s are not listed, so cannot be learnt.", unlisted, table.name
             )
         job.pictures |= self.picture_ids()
         grouping = (table.picture_numbers, options.questions_per_picture)
@@ -103,10 +128,9 @@ class QuestionSet:
         source = QuestionSource(
             table, sampler, model.tokenizer, model.answers, reader, switcher, options, job.ranks
         )
-        objective = QaObjective(model, encoder, options.qa_loss_coef, options.aux_loss, text_states)
-        return Stream(self._name, source, objective, share)
+        return source, encoder
 
-    def _require_short(self, model: VqaModel) -> None:
+    def _require_short(self, model: AnsweringModel) -> None:
         limit, table = min(self._options.max_seq_length, MAX_QUESTION_TOKENS), self.table
         for question in table.longer_than(limit - 3):  # a token takes at least a byte
             if len(model.tokenizer.encode(question.text)) > limit:
@@ -117,7 +141,7 @@ class QuestionSet:
 
 
 def answer_validation(
-    model: VqaModel,
+    model: AnsweringModel,
     questions: Sequence[Question],
     every: int,
     job: Job,
@@ -127,7 +151,7 @@ def answer_validation(
     """Chooses by accuracy, or by agreement if given the English model and its questions."""
     options, ranks = job.options, job.ranks
 
-    def answers(answerer: VqaModel, asked: Sequence[Question]) -> dict[str, str]:
+    def answers(answerer: AnsweringModel, asked: Sequence[Question]) -> dict[str, str]:
         encoder = PictureEncoder(answerer, ranks.hardware, feature_cache(options))
         unboxed = [replace(question, boxes=None) for question in asked]
         return predict(encoder, unboxed, options.vg_img_path, options.batch_size, ranks).answers

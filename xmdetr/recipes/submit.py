@@ -15,9 +15,9 @@ from xmdetr.cluster.slurm import enqueue, require_slurm
 from xmdetr.cluster.status import Status, outdated, still_to_run, survey, table
 from xmdetr.cluster.sweep import Sweep, read_sweep
 from xmdetr.data import locations
-from xmdetr.downloads import is_url
-from xmdetr.options import EvaluateOptions, FinetuneOptions
-from xmdetr.recipes.train_inputs import require_inputs
+from xmdetr.downloads import is_remote
+from xmdetr.evaluation.splits import split_file
+from xmdetr.recipes.train_inputs import require_finetuning_inputs, require_inputs
 
 log = logging.getLogger(__name__)
 
@@ -68,25 +68,17 @@ def _check(sweep: Sweep, tasks: Sequence[Task], is_local: bool) -> None:
         if is_local and task.resources.nodes > 1:
             raise UserError(f"{place}: --local has one node. Set nodes to 1 in resources.")
         missing = locations.Missing()
-        if not task.parent and options.load and not is_url(options.load):
+        if not task.parent and options.load and not is_remote(options.load):
             missing.check(Path(options.load), "The model", "load")
         if task.stage == "contrastive":
             missing.check(options.contrastive_path, "Captions", "contrastive_path")
-        elif task.stage != "train":
+        elif task.stage == "evaluate":
             missing.check(options.vg_img_path, "Pictures", "vg_img_path", locations.PICTURES_HELP)
-            for file in _question_files(options):
-                missing.check(file, "Questions", "gqa_ann_path", locations.XGQA_HELP)
+            file = split_file(options, options.lang)
+            missing.check(file, "Questions", "gqa_ann_path", locations.XGQA_HELP)
         try:
             require_inputs(options) if task.stage == "train" else missing.report()
+            if task.stage == "finetune":
+                require_finetuning_inputs(options)
         except UserError as error:
             raise UserError(f"{place}: {error}") from None
-
-
-def _question_files(options: FinetuneOptions | EvaluateOptions) -> list[Path]:
-    def xgqa(split: str) -> Path:
-        return locations.xgqa_file(options.gqa_ann_path, str(options.lang), split)
-
-    if isinstance(options, EvaluateOptions):
-        return [options.questions or xgqa(options.split or "test")]
-    dev = [] if options.eval_every == 0 else [options.val_questions or xgqa("dev")]
-    return [xgqa(f"train_{options.n_shot}"), *dev]

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 from xmdetr.batches.questions import switch_question
-from xmdetr.data.corpus import Corpus
 from xmdetr.data.locations import dictionary_files
 from xmdetr.data.question_table import QuestionTable
 from xmdetr.data.records import Question
@@ -23,14 +22,14 @@ _SAMPLED_QUESTIONS = 2000
 
 
 def code_switcher(
-    table: QuestionTable, corpus: Corpus | None, options: TrainOptions, job: Job
+    table: QuestionTable, casing: Casing, options: TrainOptions, job: Job
 ) -> CodeSwitcher:
     words: Counter[str] = Counter()
     for spelling, count in table.spelling_counts.items():
         for word in WORD.findall(spelling):
             words[lookup_form(word)] += count
     files = dictionary_files(options.code_switch_path, options.lang)
-    dictionary = read_dictionaries(files, words, Casing(corpus.sample if corpus else []))
+    dictionary = read_dictionaries(files, words, casing)
     job.fingerprints["dictionaries"] = content_hash(*files)
     missed = most_missed(dictionary, words)
     log.info(

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from random import Random
 
 import numpy as np
 import torch
 
 from mdetr.errors import UserError
+from mdetr.weights import weights_hash
 from xmdetr.batches.parallel import ParallelBatch, ParallelSource, Side
 from xmdetr.data.records import Question
 from xmdetr.data.sampling import EpochSampler, in_batches
@@ -29,7 +31,13 @@ _BRIDGE_QUESTIONS = 1600
 _SHARED_BY = 4  # about so many runs read the same English model's cached states
 
 
-def load_teacher(model: VqaModel, options: TrainOptions, job: Job) -> VqaModel | None:
+@dataclass(frozen=True)
+class Teacher:
+    model: VqaModel
+    text_encoder_hash: str
+
+
+def load_teacher(model: VqaModel, options: TrainOptions, job: Job) -> Teacher | None:
     """None for a published xMDETR file, unless --english_model names its English model."""
     assert model.base is not None
     teacher = load_english_of(model.base, model.answers, options)
@@ -40,20 +48,22 @@ def load_teacher(model: VqaModel, options: TrainOptions, job: Job) -> VqaModel |
         return None
     assert teacher.base is not None
     job.fingerprints["English model"] = teacher.base.hash
+    text_encoder_hash = weights_hash(teacher.mdetr.text_encoder.state_dict())
     teacher.requires_grad_(False).place(job.ranks.hardware.device, job.ranks.hardware.dtype)
-    return teacher
+    return Teacher(teacher, text_encoder_hash)
 
 
 class Distillation:
     def __init__(
         self,
         model: VqaModel,
-        teacher: VqaModel,
+        english: Teacher,
         questions: QuestionSet,
         switcher: CodeSwitcher,
         options: TrainOptions,
         job: Job,
     ) -> None:
+        teacher = english.model
         self._model, self._teacher, self._questions = model, teacher, questions
         self._switcher, self._job = switcher, job
         # A question's text tells of its picture, even if the picture is never seen.
@@ -62,12 +72,21 @@ class Distillation:
         seed = job.options.seed + 1  # in another order than the QA stream
         sampler = EpochSampler(questions.indices, table.picture_numbers, 1, per_update, seed)
         self._source = ParallelSource(
-            table, sampler, teacher.tokenizer, model.tokenizer, switcher, options, job.ranks
+            table,
+            sampler,
+            teacher.tokenizer,
+            model.tokenizer,
+            switcher,
+            model.mdetr.config.hidden_dim,
+            options,
+            job.ranks,
         )
-        assert teacher.base is not None
         num_reads = _SHARED_BY * options.max_steps * per_update
-        states = questions.frozen_text_states(teacher, teacher.base.hash, num_reads)
-        self._objective = DistillationObjective(model.mdetr, teacher.mdetr, states)
+        states = questions.frozen_text_states(
+            teacher, teacher.mdetr.text_states, english.text_encoder_hash, num_reads
+        )
+        weight = 0 if job.run.began_before("answer_kl_coef") else options.answer_kl_coef
+        self._objective = DistillationObjective(model.mdetr, teacher.mdetr, states, weight)
 
     def stream(self, share: float) -> Stream:
         return Stream("distill", self._source, self._objective, share)

@@ -6,8 +6,11 @@ from itertools import chain
 from mdetr.errors import UserError
 from xmdetr.batches.masked_text import MaskedTextSource
 from xmdetr.data.corpus import Corpus
+from xmdetr.data.locations import dictionary_files
 from xmdetr.engine.stream import Stream
 from xmdetr.engine.trainer import Validation
+from xmdetr.language.dictionary import first_translations
+from xmdetr.language.orthography import Casing
 from xmdetr.model.vqa_model import VqaModel
 from xmdetr.objectives.mlm import MlmObjective
 from xmdetr.options import ENGLISH, PUBLISHED_MDETR, TrainOptions
@@ -45,7 +48,8 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
         job.fingerprints["text"] = corpus.fingerprint()
         texts += [corpus.distinct_words()] if options.mlm_share else []
     if questions:
-        switcher = code_switcher(questions.table, corpus, options, job)
+        casing = Casing(corpus.sample if corpus else [])
+        switcher = code_switcher(questions.table, casing, options, job)
         dictionary = switcher.dictionary
         texts.append(switched_texts(questions.table, switcher))
     if options.contrastive_path:
@@ -64,11 +68,13 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
 
     streams, validations = [], []
     if questions:
+        files = dictionary_files(options.code_switch_path, options.lang)
+        model.translations = first_translations(files, model.answers.texts(), casing)
         teacher = load_teacher(model, options, job) if options.distill_share or every else None
         if options.qa_share:
             streams.append(questions.stream(model, options.qa_share, switcher))
             held_out = fully_switched(questions.held_out, switcher)
-            originals = (teacher, questions.held_out) if teacher else None
+            originals = (teacher.model, questions.held_out) if teacher else None
             validations.append(answer_validation(model, held_out, every, job, originals=originals))
         if teacher and options.distill_share:
             distillation = Distillation(model, teacher, questions, switcher, options, job)

@@ -1,0 +1,80 @@
+"""Machine translation by any sequence-to-sequence model. xMDETR itself never uses it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+from mdetr.errors import UserError
+from xmdetr.baselines.pretrained import pretrained
+from xmdetr.data.sources import FINEWEB_NAMES
+from xmdetr.engine.hardware import Hardware
+from xmdetr.options import TranslateOptions
+
+_NLLB_CODES = FINEWEB_NAMES | {"en": "eng_Latn", "zh": "zho_Hans"}
+_MOST_TOKENS = 500
+
+
+class Translator:
+    def __init__(self, options: TranslateOptions, hardware: Hardware) -> None:
+        self._device, name = hardware.device, options.model
+        self._model = pretrained(AutoModelForSeq2SeqLM, name).to(hardware.device, hardware.dtype)
+        try:
+            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        except (OSError, ValueError, ImportError, TypeError) as error:
+            raise UserError(
+                f"Could not load the tokenizer of {name} ({type(error).__name__}). Marian's needs "
+                "SentencePiece: in xMDETR's folder, run pip install '.[translate]'."
+            ) from None
+        self._settings: dict[str, Any] = {"num_beams": options.beams, "do_sample": False}
+        self._prefix = _prefix(self._model.config, options)
+        if hasattr(self._tokenizer, "src_lang"):  # one model for many languages
+            self._tokenizer.src_lang = self._code(options.source_lang, name)
+            target = self._tokenizer.convert_tokens_to_ids(self._code(options.lang, name))
+            self._settings["forced_bos_token_id"] = target
+        stated = [getattr(self._tokenizer, side, None) for side in ("source_lang", "target_lang")]
+        if stated == [options.lang, options.source_lang]:
+            raise UserError(
+                f"{name} translates {stated[0]} into {stated[1]}. Give the reverse model."
+            )
+
+    @torch.no_grad()
+    def __call__(self, texts: Sequence[str]) -> list[str]:
+        batch = self._tokenizer(
+            [self._prefix + text for text in texts], return_tensors="pt", padding=True
+        )
+        length = batch["input_ids"].shape[1]
+        if length > _MOST_TOKENS:
+            raise UserError(
+                f"{max(texts, key=len)[:60]!r} has over {_MOST_TOKENS} tokens. Shorten it."
+            )
+        inputs = {name: batch[name].to(self._device) for name in ("input_ids", "attention_mask")}
+        most = min(3 * length + 10, _MOST_TOKENS)  # ends a model that repeats itself
+        written = self._model.generate(**inputs, max_new_tokens=most, **self._settings)
+        return [
+            text.strip() for text in self._tokenizer.batch_decode(written, skip_special_tokens=True)
+        ]
+
+    def _code(self, lang: str, name: str) -> str:
+        known = self._tokenizer.all_special_tokens
+        for code in known:
+            if code in (lang, _NLLB_CODES.get(lang)) or code.startswith(f"{lang}_"):
+                return code
+        raise UserError(f"{name} knows no language {lang}. Give its own code, such as {known[-2]}.")
+
+
+def _prefix(config: Any, options: TranslateOptions) -> str:
+    if options.prefix is not None:
+        return options.prefix
+    if config.model_type != "t5":
+        return ""
+    task = (config.task_specific_params or {}).get(
+        f"translation_{options.source_lang}_to_{options.lang}"
+    )
+    if task is None:
+        raise UserError(
+            f"{options.model} does not translate {options.source_lang} into {options.lang}. Choose "
+            "another --model, or give its --prefix."
+        )
+    return task["prefix"]

@@ -1,0 +1,47 @@
+"""Tables as Markdown, CSV and LaTeX, in which users' text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+Row = Sequence[object]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+    | {"[": "{[}", "*": "{*}"}  # after a row's end, these would be its arguments
+)
+
+
+def markdown_text(value: object) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(str(value).split()))
+
+
+def markdown_row(row: Row) -> str:
+    return f"| {' | '.join(map(markdown_text, row))} |"
+
+
+def markdown_table(rows: Sequence[Row]) -> str:
+    """The first row is the head, here and below."""
+    return "\n".join(map(markdown_row, (rows[0], ["---"] * len(rows[0]), *rows[1:])))
+
+
+def latex_table(rows: Sequence[Row]) -> str:
+    head, *body = (" & ".join(str(cell).translate(_LATEX) for cell in row) + r" \\" for row in rows)
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}"
+    return "\n".join([begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"])
+
+
+def csv_table(rows: Iterable[Row]) -> str:
+    """Text that a spreadsheet would run gets the leading ' that marks it as text."""
+
+    def cell(value: object) -> object:
+        is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
+        return f"'{value}" if is_formula else value
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(cell, row) for row in rows)
+    return text.getvalue()

@@ -1,0 +1,110 @@
+"""What training, evaluation and prediction need of any model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from mdetr.models.mdetr import Grounding
+from mdetr.weights import Weights
+from xmdetr.data.answers import AnswerList
+from xmdetr.language.tokenizer import TextTokenizer
+from xmdetr.options import ENGLISH
+
+Choices = Sequence[Sequence[str] | None]  # for each question, its candidate answers if it has any
+Ranking = list[tuple[str, float]]  # answers with their probabilities, the likeliest first
+
+
+@dataclass(frozen=True)
+class Base:
+    """The stored model whose frozen weights this one uses."""
+
+    source: str  # a path, a URL or a hub name
+    hash: str
+    ema: bool = True
+    is_english: bool = True  # False for a published xMDETR file
+
+
+@dataclass(frozen=True)
+class Sight:
+    """How a model takes pictures in."""
+
+    backbone: str
+    size: int  # the short side, in pixels
+    is_square: bool = False
+
+
+@dataclass(frozen=True)
+class Response:
+    rankings: list[Ranking]
+    logits: dict[str, Tensor]  # [questions, classes] by head
+    grounding: Grounding | None = None
+    attention: Tensor | None = None  # [questions, cells, 5]: corners in 0..1, then the weight
+
+
+class AnsweringModel(nn.Module, ABC):
+    sight: Sight
+    backbone_hash: str
+    longest_text: int  # in tokens
+
+    def __init__(self, tokenizer: TextTokenizer, answers: AnswerList) -> None:
+        super().__init__()
+        self.tokenizer, self.answers = tokenizer, answers
+        self.lang: str | None = ENGLISH
+        self.base: Base | None = None
+        self.seen_pictures: set[str] = set()
+        self.history: list[dict[str, Any]] = []
+        self.translations: dict[str, str] = {}  # of answers, into `lang`
+
+    @property
+    def is_adapted(self) -> bool:
+        """Whether it is an English model with a language added."""
+        return False
+
+    @property
+    @abstractmethod
+    def picture_stage(self) -> Any:
+        """What has the `backbone`, `encode_picture` and `project` of `Mdetr`."""
+
+    @property
+    def reads_stored_features(self) -> bool:
+        """Whether it reads `stored_features`, and never the picture."""
+        return False
+
+    def stored_features(self, picture: Path) -> Tensor:
+        raise NotImplementedError
+
+    @abstractmethod
+    def place(self, device: torch.device, dtype: torch.dtype) -> None:
+        """Get ready to run. What trains must be settled first."""
+
+    @abstractmethod
+    def respond(
+        self,
+        pictures: Sequence[Tensor],
+        token_ids: Tensor,
+        keep: Tensor,
+        choices: Choices,
+        with_boxes: bool = False,
+        top: int = 1,
+    ) -> Response:
+        """From one projected map a question."""
+
+    @abstractmethod
+    def pack_weights(self, trained: Weights) -> Weights:
+        """What its pack stores, once training has made these."""
+
+    @abstractmethod
+    def pack_fields(self, folder: Path) -> dict[str, Any]:
+        """What its kind adds to the manifest of a pack in `folder`."""
+
+
+def ranking(answers: Sequence[str], logits: Tensor, top: int, share: float = 1) -> Ranking:
+    """`share` is the probability that these are the answers to choose from."""
+    best = logits.topk(min(top, len(logits))).indices
+    chances = (share * logits.softmax(0)[best]).tolist()
+    return [(answers[index], chance) for index, chance in zip(best.tolist(), chances, strict=True)]

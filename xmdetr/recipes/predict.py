@@ -1,0 +1,129 @@
+"""`predict`: answer questions about pictures."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mdetr.errors import UserError
+from xmdetr.data.records import check_question_text
+from xmdetr.data.requests import Request, read_requests
+from xmdetr.files import reader_may_leave, written_whole
+from xmdetr.options import PredictOptions
+
+if TYPE_CHECKING:
+    from xmdetr.answering import Answer, Answerer
+
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+
+
+def predict(options: PredictOptions) -> None:
+    requests = _checked_requests(options)
+    drawings = _drawing_paths(options.draw, requests)
+    from xmdetr.batches.pictures import open_picture  # mistakes above need not wait for PyTorch
+    from xmdetr.recipes.asking import answerers
+
+    models, opened = answerers(options), lru_cache(1)(open_picture)
+    languages = [_language(request, options.lang, list(models)) for request in requests]
+    for request, lang in zip(requests, languages, strict=True):
+        models[lang].encoded(request.question, f"{request.place}: the question")
+    waiting, printed = {}, 0
+    for number, answer in _by_picture(requests, languages, models, options):
+        request, drawing = requests[number], drawings[number]
+        if drawing:
+            from xmdetr.showing.drawing import drawn
+
+            with written_whole(drawing, durable=False) as scratch:
+                kind = "jpeg" if drawing.suffix.lower() == ".jpg" else drawing.suffix[1:]
+                drawn(opened(request.picture), request.question, answer).save(
+                    scratch, kind, quality=90
+                )
+        describe = _as_json if options.json else _as_text
+        waiting[number] = describe(request, languages[number], answer, drawing)
+        with reader_may_leave():
+            while printed in waiting:
+                print(waiting.pop(printed))
+                printed += 1
+
+
+def _checked_requests(options: PredictOptions) -> list[Request]:
+    asked = [Request("--question", p, q) for p in options.picture for q in options.question]
+    requests = read_requests(options.input) if options.input else asked
+    needs_files = options.draw or not options.region_features
+    for request in requests:
+        check_question_text(request.question, f"{request.place}: the question")
+        if needs_files and not request.picture.is_file():
+            place = request.place if options.input else "--picture"
+            raise UserError(f"{place}: there is no picture {request.picture}. Check the path.")
+    return requests
+
+
+def _drawing_paths(target: Path | None, requests: Sequence[Request]) -> Sequence[Path | None]:
+    if target is None:
+        return [None] * len(requests)
+    digits = len(str(len(requests)))
+    paths = [target / f"{n:0{digits}}-{one.picture.stem}.jpg" for n, one in enumerate(requests, 1)]
+    if target.suffix.lower() in _PICTURE_SUFFIXES:
+        if len(requests) > 1:
+            raise UserError(f"{target} can hold one answer. Give --draw a folder for several.")
+        paths = [target]
+    if both := {path.resolve() for path in paths} & {one.picture.resolve() for one in requests}:
+        raise UserError(f"Drawing would overwrite the picture {min(both)}. Choose another --draw.")
+    return paths
+
+
+def _language(request: Request, default: str | None, loaded: list[str]) -> str:
+    lang, by_name = request.lang or default, {name.lower(): name for name in loaded}
+    if lang is None and len(loaded) == 1:
+        return loaded[0]
+    if lang is None or lang.lower() not in by_name:
+        problem = f"no model is for {lang}" if lang else "its language is not given"
+        raise UserError(
+            f"{request.place}: {problem}. Loaded are {', '.join(loaded)}. Name one with --lang or "
+            'a line\'s "lang", or add a pack to --load.'
+        )
+    return by_name[lang.lower()]
+
+
+def _by_picture(
+    requests: Sequence[Request],
+    languages: Sequence[str],
+    models: dict[str, "Answerer"],
+    options: PredictOptions,
+) -> Iterator[tuple[int, "Answer"]]:
+    """Each picture passes the backbone once, wherever its questions stand in the input."""
+    groups: dict[Path, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for number, request in enumerate(requests):
+        groups[request.picture][languages[number]].append(number)
+    min_score = options.min_score if options.json or options.draw else None
+    for picture, by_language in groups.items():
+        for lang, numbers in by_language.items():
+            texts, choices = zip(
+                *((requests[n].question, requests[n].choices) for n in numbers), strict=True
+            )
+            answers = models[lang].answer_all(picture, texts, min_score, options.top, choices)
+            yield from zip(numbers, answers, strict=True)
+
+
+def _as_text(request: Request, lang: str, answer: "Answer", drawing: Path | None) -> str:
+    others = ", ".join(f"{text} {chance:.1%}" for text, chance in answer.runners_up)
+    asked = "".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in request.question)
+    line = f"{request.picture}: {asked}\n  {answer} {answer.probability:.1%}"
+    return line + f"; then {others}" * bool(others) + f"\n  Drawn in {drawing}" * bool(drawing)
+
+
+def _as_json(request: Request, lang: str, answer: "Answer", drawing: Path | None) -> str:
+    row = {
+        **({} if request.id is None else {"id": request.id}),
+        **{"picture": str(request.picture), "question": request.question, "lang": lang},
+        "answer": answer.text,
+        "translation": answer.translation,
+        "probability": answer.probability,
+        "runners_up": [{"answer": text, "probability": p} for text, p in answer.runners_up],
+        "boxes": [asdict(box) for box in answer.boxes],
+        **({"drawing": str(drawing)} if drawing else {}),
+    }
+    return json.dumps(row, ensure_ascii=False)

@@ -1,0 +1,109 @@
+"""`report`: one HTML file about some runs."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from mdetr.errors import UserError
+from xmdetr.files import written_whole
+from xmdetr.markup import csv_table, latex_table, markdown_table
+from xmdetr.options import ReportOptions
+from xmdetr.report import comparison, grouping, plots, tables
+from xmdetr.report.results import Result, find_files, find_results
+from xmdetr.showing.figure import data_url
+
+log = logging.getLogger(__name__)
+
+
+def report(options: ReportOptions) -> None:
+    if options.output.is_dir() or options.output.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"{options.output} is no HTML file. Give an --output like report.html.")
+    results, logs = find_results(options.runs), list(find_files(options.runs, "metrics.jsonl"))
+    if not (results or logs):
+        raise UserError(
+            f"There are no runs or results in {', '.join(map(str, options.runs))}. "
+            "Train or evaluate first."
+        )
+    rows, notes = (
+        grouping.rows(results),
+        [] if results else ["Nothing is scored yet. Run `xmdetr evaluate`."],
+    )
+    cells, texts, page = tables.cells(rows), {}, dict[str, Any]()
+    if results:
+        page["accuracy"] = wide = tables.wide(cells)
+        texts["accuracy.md"], texts["accuracy.tex"] = markdown_table(wide), latex_table(wide)
+        texts["accuracy.csv"] = csv_table(tables.long(cells))
+        print(texts["accuracy.md"])
+    by_type = {kind: tables.by_type(rows, kind) for kind in ("structural", "semantic", "answer")}
+    page["types"] = {kind: table for kind, table in by_type.items() if table}
+    page |= {"few_shot": plots.few_shot_curves(cells), "losses": plots.loss_curves(logs)}
+
+    pair = (
+        comparison.named_pair(options.compare) if options.compare else comparison.best_pair(results)
+    )
+    with _noting(None if options.compare else notes):
+        page["comparison"] = pair and comparison.compared(*pair)
+        if listed := pair or results[:1]:
+            texts["answers.csv"] = csv_table(comparison.answer_table(listed))
+    page |= _details(_best_by_language(rows), options, notes)
+
+    notes = list(dict.fromkeys(notes))
+    contents = {
+        name: text.encode("utf-8-sig" if name.endswith(".csv") else "utf-8")
+        for name, text in texts.items()
+    }
+    downloads = {name: data_url("text/plain", content) for name, content in contents.items()}
+    source = files("xmdetr.report").joinpath("page.html").read_text("utf-8")
+    template = jinja2.Template(source, autoescape=True, trim_blocks=True)
+    _write(
+        options.output,
+        template.render(page, notes=notes, files=texts, downloads=downloads).strip().encode(),
+    )
+    for name, content in contents.items() if options.tables else ():
+        _write(Path(options.tables or "") / name, content)
+    for note in notes:
+        log.warning("%s", note)
+    print(f"Wrote {options.output}")
+
+
+def _best_by_language(rows: dict[grouping.Row, list[Result]]) -> dict[str, Result]:
+    named = [(result, row) for row, results in rows.items() for result in results]
+    named.sort(key=lambda pair: (not pair[0].scores.seen_pictures, pair[0].scores.accuracy))
+    best = {result.lang: (result, row) for result, row in named}
+    ordered = (best[lang] for lang in tables.in_usual_order(best))
+    return {f"{r.lang}: {row.method}, {row.shots} shots ({row.questions})": r for r, row in ordered}
+
+
+def _details(best: dict[str, Result], options: ReportOptions, notes: list[str]) -> dict[str, Any]:
+    frequencies, examples, galleries = [], {}, None
+    if best and options.gallery:
+        from xmdetr.report.gallery import Galleries  # only this needs PyTorch
+
+        galleries = Galleries(options)
+    for title, result in best.items():
+        with _noting(notes):
+            frequencies.append(plots.answer_frequencies(result, title))
+            if galleries:
+                examples[title] = galleries.examples(result, notes)
+    return {"frequencies": frequencies, "galleries": examples}
+
+
+@contextmanager
+def _noting(notes: list[str] | None) -> Iterator[None]:
+    """Results are often copied off a cluster without their data. The tables still stand."""
+    try:
+        yield
+    except UserError as error:
+        if notes is None:
+            raise
+        notes.append(f"Left out of this report: {error}")
+
+
+def _write(path: Path, content: bytes) -> None:
+    with written_whole(path) as scratch:
+        scratch.write_bytes(content)

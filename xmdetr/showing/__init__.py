@@ -1,0 +1,1 @@
+"""A picture with what the model looked at, as a file, as HTML and on a page."""

@@ -1,0 +1,71 @@
+"""The Gradio page: drop a picture, pick a language, ask."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import gradio as gr
+from markupsafe import Markup
+from PIL import Image
+
+from mdetr.errors import UserError
+from mdetr.pictures import decode_picture
+from xmdetr.answer import Answer
+from xmdetr.showing.figure import figure
+
+Ask = Callable[[str, Image.Image, str], Answer]  # a language, a picture and a question
+
+_SHOWN_SIDE = 720
+_REPLY = Markup(
+    '<p dir="auto" class="asked">{}</p><h2 dir="auto" class="answer" style="margin:.2em 0">{} '
+    '<small>{:.0%}</small></h2><p dir="auto">{}</p>{}'
+)
+_PROBLEM = Markup('<p role="alert" class="problem">{}</p>')
+# Gradio's own themes fetch their fonts from Google.
+THEME = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])
+
+
+class _Upload(gr.Image):
+    """Hands the file over unopened, so that our reader checks and explains it."""
+
+    is_template = True
+
+    def preprocess(self, payload: gr.data_classes.ImageData | None) -> str | None:
+        return payload.path if payload else None
+    from collections.abc import Callable, Sequence
+    from typing import TYPE_CHECKING, Any, Literal
+
+    from gradio.blocks import Block
+
+    if TYPE_CHECKING:
+        from gradio.components import Timer
+        from gradio.components.base import Component
+
+def page(languages: Sequence[str], ask: Ask) -> gr.Blocks:
+    def reply(upload: str | None, lang: str, question: str) -> str:
+        try:
+            if not upload:
+                raise UserError("Drop a picture first.")
+            picture = decode_picture(Path(upload).read_bytes(), Path(upload).name)
+            answer = ask(lang, picture, question or "")
+        except UserError as error:
+            return str(_PROBLEM.format(error))
+        others = ", ".join(f"{text} {chance:.0%}" for text, chance in answer.runners_up)
+        shown = figure(picture, answer, _SHOWN_SIDE)
+        return str(_REPLY.format(question, answer, answer.probability, others, shown))
+
+    with gr.Blocks(analytics_enabled=False, title="xMDETR", delete_cache=(600, 3600)) as blocks:
+        gr.Markdown("# Ask about a picture")
+        with gr.Row():
+            with gr.Column():
+                picture = _Upload(
+                    label="Picture", sources=["upload", "clipboard"], height=360, buttons=[]
+                )
+                lang = gr.Radio(list(languages), value=languages[0], label="Language")
+                question = gr.Textbox(label="Question", max_lines=1)
+                button = gr.Button("Ask", variant="primary")
+            with gr.Column():
+                shown = gr.HTML(elem_id="reply")
+        gr.on(
+            [button.click, question.submit], reply, [picture, lang, question], shown, api_name="ask"
+        )
+    return blocks
