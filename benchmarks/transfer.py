@@ -1,6 +1,7 @@
 """`make transfer`: train a small English model, adapt it, and score it on mini-xGQA."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import tyro
@@ -12,6 +13,15 @@ from xmdetr.options import ENGLISH, Recipe
 
 _BATCH = "--batch_size 32 --gradient_accumulation 1 --eval_every 0"
 _CACHED = "--no_augment --questions_per_picture 1"
+_SETTINGS: dict[Recipe, tuple[int, str]] = {
+    "bridge": (
+        700,
+        "--batch_size 16 --qa_share 0 --lr 2e-3 --warmup_steps 20 --reduction_factor 8 "
+        "--reorder_rate 0.5",
+    ),
+    "default": (100, "--batch_size 16"),
+    "paper": (70, ""),
+}
 _ENGLISH = (
     "--backbone timm_tf_efficientnet_b0.ns_jft_in1k --picture_size 224 --unified_qa_head "
     "--hidden_dim 128 --nheads 4 --dim_feedforward 256 --enc_layers 2 --dec_layers 1 "
@@ -24,12 +34,12 @@ _ENGLISH = (
 class Transfer(MiniXgqa):
     langs: tuple[str, ...]
     recipe: Recipe = "bridge"
-    # Steps for each language.
-    steps: int = 120
+    # Steps for each language. Default: 700 for bridge; for the others, about equal time.
+    steps: int | None = None
     # Use the MUSE-based dictionaries in --data, and not the packaged ones.
     muse: bool = False
     # Further flags for `train`, in one string.
-    flags: str = "--qa_share 0"
+    flags: str = ""
     # The runs go to OUT/NAME/<lang> and not OUT/<lang>, so that several settings share OUT/en.
     name: str = ""
     # Also finetune on the questions about so many pictures.
@@ -42,11 +52,13 @@ class Transfer(MiniXgqa):
         return self.run("train", folder, "--lang", lang, *questions, *flags)
 
     def adapt(self, lang: str) -> Path:
-        start = ("--load", self.out / ENGLISH, "--recipe", self.recipe, "--max_steps", self.steps)
+        steps, usual = _SETTINGS[self.recipe]
+        start = ("--load", self.out / ENGLISH, "--recipe", self.recipe, "--max_steps", self.steps or steps)
         dictionary = ("--code_switch_path", self.data / f"dictionaries/en-{lang}.txt") * self.muse
         text = ("--mlm_dir", self.data / f"text/{lang}.txt")
-        pictures = "" if "--qa_share 0" in self.flags else _CACHED
-        flags = f"{_BATCH} {pictures} {self.flags}".split()
+        flags = f"{_BATCH} {usual} {self.flags}".split()
+        shares = [float(value) for name, value in pairwise(flags) if name == "--qa_share"]
+        flags += _CACHED.split() if not shares or shares[-1] else []
         return self.train(lang, self.out / self.name / lang, *start, *dictionary, *text, *flags)
 
     def finetune(self, pack: Path, lang: str, shots: int) -> Path:

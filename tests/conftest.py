@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from tests.support.encoders import write_encoders
 from tests.support.launch import run
 from tests.support.server import FileServer
 from xmdetr.demo.settings import data_flags, english_flags, german_flags
@@ -47,6 +48,11 @@ def world(tmp_path_factory):
     folder = tmp_path_factory.mktemp("world")
     write_world(folder, num_training=200, num_held_out=20)
     return folder
+
+
+@pytest.fixture(scope="session")
+def encoders(world, tmp_path_factory):
+    return write_encoders(world, tmp_path_factory.mktemp("encoders"))
 
 
 @pytest.fixture(scope="session")

@@ -1,47 +1,4 @@
-"""Tiny random stand-ins for the pretrained encoders."""
-
-import json
-import shutil
-import string
-
 import pytest
-import torch
-import transformers as hf
-
-SIZES = {
-    "hidden_size": 32,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 2,
-    "intermediate_size": 64,
-}
-PATCHES = {"image_size": 32, "patch_size": 16, **SIZES}
-
-
-@pytest.fixture(scope="session")
-def encoders(world, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("encoders")
-    torch.manual_seed(0)
-    hf.ViTForImageClassification(hf.ViTConfig(**PATCHES)).save_pretrained(folder / "vit")
-    clip = hf.CLIPConfig(text_config=SIZES | {"vocab_size": 9}, vision_config=PATCHES)
-    hf.CLIPModel(clip).save_pretrained(folder / "clip")
-    for name in ("vit", "clip"):
-        colours = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
-        (folder / name / "preprocessor_config.json").write_text(json.dumps(colours))
-
-    letters = string.ascii_lowercase + string.digits + "?"
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{x}" for x in letters)]
-    (folder / "vocab.txt").write_text("\n".join([*pieces, "what", "is", "the", "color", "shape"]))
-    hf.BertTokenizerFast(str(folder / "vocab.txt")).save_pretrained(folder / "bert")
-    hf.BertForMaskedLM(hf.BertConfig(vocab_size=len(pieces) + 5, **SIZES)).save_pretrained(
-        folder / "bert"
-    )
-
-    roberta = shutil.copytree(world / "roberta", folder / "roberta")
-    config = hf.RobertaConfig.from_pretrained(
-        roberta, type_vocab_size=1, max_position_embeddings=514
-    )
-    hf.RobertaModel(config).save_pretrained(roberta)
-    return folder
 
 
 @pytest.fixture(scope="session")

@@ -1,37 +1,18 @@
 """The informed start and the bridge, with a tiny random stand-in for XLM-R."""
 
-import json
-import shutil
+import gc
 
 import pytest
 import safetensors.torch
 import torch
-from transformers import XLMRobertaConfig, XLMRobertaForMaskedLM
 
 import xmdetr
 from tests.support.launch import logged, refusal, run
 from xmdetr import UserError
-from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.model.loading import load_model
 from xmdetr.options import ModelOptions
 
 WORDS = "roberta.embeddings.word_embeddings.weight"
-
-
-@pytest.fixture
-def multilingual(world, tmp_path):
-    """In its embeddings, "Heute" (in no dictionary) is the twin of "red"."""
-    folder = shutil.copytree(world / "xlm-roberta", tmp_path / "xlm-roberta")
-    tokenizer = TextTokenizer(str(folder))
-    sizes = json.loads((world / "roberta/config.json").read_text())
-    del sizes["model_type"]
-    sizes |= {"vocab_size": tokenizer.size, "type_vocab_size": 1, "max_position_embeddings": 514}
-    torch.manual_seed(0)
-    model = XLMRobertaForMaskedLM(XLMRobertaConfig(**sizes))
-    table = model.state_dict()[WORDS]
-    table[tokenizer.encode("Heute").ids[1]] = table[tokenizer.encode("red").ids[1]]
-    model.save_pretrained(folder)
-    return folder
 
 
 @pytest.mark.parametrize(
@@ -66,6 +47,17 @@ def test_a_bridge_learns_chains_and_needs_its_encoder(adapt, world, tiny, multil
     best = max(row["accuracy"] for row in logged(tuned, "validation.jsonl"))
     assert f"accuracy {best:.2f}" in run("evaluate", "--load", tuned, "--split", "dev", *tiny)
     assert "bridge pack" in refusal("export", "--load", tuned, "--output_dir", tmp_path / "out")
+
+    def logits(model):
+        return model.answer(world / "images/scene0.jpg", "Gibt es ein Kreuz?").logits["obj"]
+
+    alone = logits(xmdetr.load(tuned))
+    gc.collect()
+    for first in (adapt[2], bridged):  # which shares only its upper layers, and then all
+        both = xmdetr.load(first), xmdetr.load(tuned)
+        assert logits(both[1]).equal(alone)
+        del both
+        gc.collect()
 
     weights = safetensors.torch.load((multilingual / "model.safetensors").read_bytes())
     weights[WORDS][5] += 1

@@ -2,31 +2,16 @@
 
 import json
 import re
-import shlex
 import shutil
 
 import pytest
 
-from tests.support.launch import ROOT, refusal, run
-from tests.support.publishers import FINEWEB, mirrored, published_files
+from tests.support.docs import commands
+from tests.support.launch import refusal, run
+from tests.support.publishers import FINEWEB, mirrored
 from xmdetr.data import sources
 
 ZIP = mirrored(sources.PICTURES_URL)
-
-
-@pytest.fixture(scope="module")
-def published(world, english_run, tmp_path_factory):
-    exported = tmp_path_factory.mktemp("published") / "en"
-    run("export", "--load", english_run, "--output_dir", exported)
-    return published_files(world, exported)
-
-
-@pytest.fixture
-def prepare(server, published, tmp_path, monkeypatch):
-    server.files |= published
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.chdir(tmp_path)
-    return ["prepare", "--mirror", server.url]
 
 
 @pytest.fixture
@@ -39,11 +24,6 @@ def names(folder):
     return {path.name for path in folder.iterdir() if not path.name.startswith(".")}
 
 
-def documented(page, heading):
-    text = (ROOT / page).read_text("utf-8").partition(heading)[2].replace("\\\n", " ")
-    return [shlex.split(line, comments=True) for line in text.split("```")[1].strip().splitlines()]
-
-
 def test_the_readmes_commands_work_in_an_empty_folder(prepare, server, world, tmp_path):
     assert "`xmdetr prepare --lang de`" in refusal("train", "--lang", "de")
     server.redirects, server.drops = True, 3
@@ -51,7 +31,7 @@ def test_the_readmes_commands_work_in_an_empty_folder(prepare, server, world, tm
     tokenizer = ["--text_tokenizer_type", world / "xlm-roberta"]
     tiny = {"prepare": [*prepare[1:], *tokenizer], "train": ["--max_steps", 4, *tokenizer]}
     printed = {}
-    for words in [*documented("README.md", "# xMDETR"), *documented("README.md", "Then")]:
+    for words in [*commands("README.md", "# xMDETR"), *commands("README.md", "Then")]:
         ranks = 2 if words[0] == "torchrun" else 1
         command, *flags = words[words.index("xmdetr") + 1 :]
         if command != "serve":

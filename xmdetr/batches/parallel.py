@@ -18,7 +18,8 @@ from xmdetr.language.tokenizer import TextTokenizer, tokens_touching
 from xmdetr.language.word_order import reordered
 from xmdetr.options import TrainOptions
 
-_NOISE_CELLS, _NOISE_SPREAD = (6, 8), 0.6
+_NOISE_CELLS = (6, 8)
+_CELL_SPREAD, _PICTURE_SPREAD = 0.6, 0.4  # as within and between a small model's real pictures
 _RATIOS = (0.7, 2.0)  # mostly every word, as in the questions that users will ask
 
 
@@ -79,7 +80,8 @@ class ParallelSource:
     def _noise(self, text: str) -> Tensor:
         """It depends on the text alone, so not on how an update is split."""
         random = torch.Generator().manual_seed(xxhash.xxh32_intdigest(text.encode()))
-        return _NOISE_SPREAD * torch.randn(*_NOISE_CELLS, self.width, generator=random)
+        cells = _CELL_SPREAD * torch.randn(*_NOISE_CELLS, self.width, generator=random)
+        return cells + _PICTURE_SPREAD * torch.randn(self.width, generator=random)
 
     def _switch(self, draw: Draw) -> tuple[str, Switched]:
         text = self.table[draw.index].text

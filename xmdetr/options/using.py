@@ -66,7 +66,7 @@ class ExportOptions(ModelOptions):
     """Write a pack as a checkpoint in the published layout, and its adapter on its own."""
 
     # A language pack or a run folder.
-    load: str
+    load: str = field()  # required, unlike the option that it replaces
     # A new folder for checkpoint.pth and adapter/.
     output_dir: Path
 

@@ -23,7 +23,6 @@ _PROBLEM = Markup('<p role="alert" class="problem">{}</p>')
 # Gradio's own themes fetch their fonts from Google.
 THEME = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])
 
-
 class _Upload(gr.Image):
     """Hands the file over unopened, so that our reader checks and explains it."""
 
