@@ -4,7 +4,7 @@ DATA ?=
 OUT ?= runs
 LANGS ?= de pt ru id bn ko zh
 
-.PHONY: setup demo test test-slurm drill lint bench scale transfer baselines
+.PHONY: setup demo test test-slurm drill lint bench scale everyday transfer baselines
 
 setup: .venv/installed
 
@@ -36,6 +36,10 @@ bench: setup
 
 scale: setup
 	$(BIN)/python -m benchmarks.scale --out $(OUT)/bench $(if $(DATA),--data $(DATA))
+
+everyday: setup
+	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))
+	$(BIN)/python -m benchmarks.everyday --data $(DATA) --out $(OUT)
 
 transfer: setup
 	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))

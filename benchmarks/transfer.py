@@ -53,7 +53,14 @@ class Transfer(MiniXgqa):
 
     def adapt(self, lang: str) -> Path:
         steps, usual = _SETTINGS[self.recipe]
-        start = ("--load", self.out / ENGLISH, "--recipe", self.recipe, "--max_steps", self.steps or steps)
+        start = (
+            "--load",
+            self.out / ENGLISH,
+            "--recipe",
+            self.recipe,
+            "--max_steps",
+            self.steps or steps,
+        )
         dictionary = ("--code_switch_path", self.data / f"dictionaries/en-{lang}.txt") * self.muse
         text = ("--mlm_dir", self.data / f"text/{lang}.txt")
         flags = f"{_BATCH} {usual} {self.flags}".split()

@@ -39,8 +39,8 @@ def is_url(source: str) -> bool:
 def is_remote(source: str) -> bool:
     """A URL or a hub name. `a/b` is a path if there is a folder `a`, or `a` is where runs go."""
     owner, *rest = source.split("/")
-    is_name = len(rest) == 1 and rest[0] and owner not in ("", "runs") and not Path(owner).exists()
-    return is_url(source) or source.startswith(HUB_PREFIX) or bool(is_name)
+    is_path = owner in ("", "runs") or Path(owner).exists() or source.endswith((".pth", ".pt", "/"))
+    return is_url(source) or source.startswith(HUB_PREFIX) or (len(rest) == 1 and not is_path)
 
 
 def download_path(url: str, cache_dir: Path) -> Path:
@@ -52,13 +52,18 @@ def download(url: str, cache_dir: Path) -> Path:
     return fetch(url, download_path(url, cache_dir))
 
 
+def partial_path(target: Path) -> Path:
+    return target.with_name(f".{target.name}.part")
+
+
 def fetch(url: str, target: Path, sha256: str | None = None) -> Path:
     """Unless it is there. What has arrived is kept, and a later call goes on from it."""
     if target.exists():
         return target
     target.parent.mkdir(parents=True, exist_ok=True)
-    part, stamp, lock = (target.with_name(f".{target.name}.{x}") for x in ("part", "stamp", "lock"))
-    with FileLock(lock):  # one rank fetches, the others wait
+    part = partial_path(target)
+    stamp = part.with_suffix(".stamp")
+    with FileLock(part.with_suffix(".lock")):  # one rank fetches, the others wait
         if not target.exists():
             _fetch_with_retries(url, part, stamp)
             stamp.unlink()
@@ -120,11 +125,14 @@ def _fetch_rest(url: str, part: Path, stamp: Path) -> None:
     with response, byte_progress() as progress:
         start = part.stat().st_size if response.status == _PARTIAL_CONTENT else 0
         tag = response.headers.get("ETag", "W/")  # If-Range does not take a weak one
-        version = response.headers.get("Last-Modified", "") if tag.startswith("W/") else tag
+        now = response.headers.get("Last-Modified", "") if tag.startswith("W/") else tag
+        if start and now != version:  # a server may ignore If-Range
+            part.unlink()
+            raise HTTPException("it changed on the server")
         total = None if response.length is None else start + response.length
         task = progress.add_task(Path(urlsplit(url).path).name, total=total, completed=start)
         with part.open("ab" if start else "wb", buffering=0) as file:
-            stamp.write_text(version)
+            stamp.write_text(now)
             while block := response.read(1 << 20):
                 progress.advance(task, _write_all(file, block, part))
         if response.length:  # counts down as bytes arrive

@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 
+import xmdetr
 from mdetr.models.standardising import Standardiser
 from tests.support.launch import logged, run
 from tests.support.runs import checkpoints, outcome
@@ -14,7 +15,6 @@ from xmdetr.demo.settings import english_flags
 
 @pytest.fixture
 def train(world, tiny, encoders):
-    """A backbone that needs no download cannot be frozen, so this uses the benchmarks' own."""
     flags = [flag for flag in english_flags(world) if flag != "--fresh_encoders"]
     pretrained = [
         "--text_encoder_type",
@@ -69,6 +69,8 @@ def test_it_resumes_exactly_without_its_cache_and_its_pack_needs_no_standardiser
         tmp_path / "on",
         ranks=2,
     )
+    model = xmdetr.load(folder)  # its questions had no boxes
+    assert model.answer(world / "images/scene0.jpg", "Is there a cross?", min_score=0).boxes == []
     losses = [row["loss"] for row in logged(folder)]
     assert logged(tmp_path / "on")[0]["loss"] < (losses[0] + losses[-1]) / 2
 

@@ -1,6 +1,5 @@
 """A file server on loopback, with the faults of real ones and the hub's few calls."""
 
-import hashlib
 import json
 import re
 from collections import Counter
@@ -8,6 +7,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from urllib.parse import unquote, urlsplit
+
+import xxhash
 
 COMMIT = "c" * 40
 
@@ -41,7 +42,7 @@ class _Handler(BaseHTTPRequestHandler):
         if path not in server.files:
             return self._reply(404, b"")
         content, status = server.files[path], 200
-        headers = {"ETag": f'"{hashlib.sha1(content).hexdigest()}"', "X-Repo-Commit": COMMIT}
+        headers = {"ETag": f'"{xxhash.xxh3_128_hexdigest(content)}"', "X-Repo-Commit": COMMIT}
         if path.endswith(".html"):
             headers["Content-Type"] = "text/html; charset=utf-8"
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"] or "")

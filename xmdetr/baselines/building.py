@@ -28,7 +28,6 @@ _MOST_WORDS = 30_000
 def new_baseline(
     options: BaselineOptions, table: QuestionTable, regions: RegionFeatures | None
 ) -> Baseline:
-    choices = table.column("choices")
     text_encoder = options.text_encoder_type and lasting_name(options.text_encoder_type)
     config = BaselineConfig(
         name=options.name,
@@ -43,12 +42,12 @@ def new_baseline(
         layers=options.layers or 0,
         picture_as_state=options.picture_as_state,
         multi_label=options.loss == "bce",
-        multiple_choice=choices.null_count < len(choices),
+        multiple_choice=table.has_any("choices"),
     )
     if text_encoder:
         tokenizer = TextTokenizer(text_encoder, special=_special_tokens(options.name))
     else:
-        offered = choices.combine_chunks().flatten().unique().to_pylist()
+        offered = table.column("choices").combine_chunks().flatten().unique().to_pylist()
         tokenizer = _word_tokenizer([*table.column("text").to_pylist(), *offered])
     return Baseline(config, tokenizer, _answer_list(options, table), regions)
 

@@ -48,6 +48,9 @@ class QuestionTable:
     def column(self, name: str) -> pa.ChunkedArray:
         return self._dataset.data.column(name)
 
+    def has_any(self, column: str) -> bool:
+        return self.column(column).null_count < len(self)
+
     @cached_property
     def pictures(self) -> list[str]:
         return pc.unique(self.column("picture")).to_pylist()

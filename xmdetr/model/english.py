@@ -25,6 +25,7 @@ def new_english_model(options: TrainOptions, answers: AnswerList) -> VqaModel:
             "Choose another --backbone, check the network, or give --fresh_encoders."
         ) from None
     model = VqaModel(mdetr, tokenizer, answers)
+    model.knows_boxes = False
     if options.fresh_encoders:
         model.pretrained_text_encoder = None
     else:

@@ -39,6 +39,7 @@ class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
     base_relative_to_pack: str | None = None
     reduction_factor: int | None = None
     bridge: Bridge | None = None  # only in a bridge pack
+    knows_boxes: bool = True
     baseline: dict[str, Any] | None = None  # only in a baseline's pack
 
 
@@ -143,6 +144,7 @@ class Pack:
             model.translations = read_json(self.folder / _TRANSLATIONS, dict[str, str])
         if isinstance(model, VqaModel):
             model.pretrained_text_encoder = self.manifest.pretrained_text_encoder
+            model.knows_boxes = self.manifest.knows_boxes
 
     def weights(self) -> Weights:
         path = self.folder / _WEIGHTS

@@ -49,6 +49,7 @@ class VqaModel(AnsweringModel):
         self.sight = Sight(mdetr.config.backbone, mdetr.config.picture_size)
         self.longest_text = mdetr.config.text.max_position_embeddings - 2
         self.pretrained_text_encoder: str | None = mdetr.config.text_encoder_type
+        self.knows_boxes = True  # one that never saw any would be sure of random ones
         self.reduction_factor: int | None = None
         self.bridge: Bridge | None = None
         self.lm_head: LmHead | None = None
@@ -113,7 +114,9 @@ class VqaModel(AnsweringModel):
     ) -> Response:
         """MDETR chooses from its own list, whatever `choices` are offered."""
         text = self.mdetr.encode_text(token_ids, keep)
-        found = self.mdetr(pictures, text, keep, "last" if with_boxes else "none")
+        found = self.mdetr(
+            pictures, text, keep, "last" if with_boxes and self.knows_boxes else "none"
+        )
         logits = {head: values.cpu() for head, values in found.answer_logits.items()}
         return Response(self.rankings(logits, top), logits, found.grounding)
 
@@ -133,6 +136,7 @@ class VqaModel(AnsweringModel):
 
     def pack_fields(self, folder: Path) -> dict[str, Any]:
         fields: dict[str, Any] = {"pretrained_text_encoder": self.pretrained_text_encoder}
+        fields["knows_boxes"] = self.knows_boxes
         if not self.is_adapted:
             return fields | {"architecture": self.mdetr.config}
         assert self.base is not None

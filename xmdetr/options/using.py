@@ -65,8 +65,8 @@ class EvaluateOptions(CommonOptions):
 class ExportOptions(ModelOptions):
     """Write a pack as a checkpoint in the published layout, and its adapter on its own."""
 
-    # A language pack or a run folder.
-    load: str = field()  # required, unlike the option that it replaces
+    # A language pack, a run folder or a hub name.
+    load: str = field()
     # A new folder for checkpoint.pth and adapter/.
     output_dir: Path
 

@@ -10,7 +10,7 @@ from typing import IO
 
 from mdetr.errors import UserError
 from xmdetr.data import sources
-from xmdetr.downloads import byte_progress, fetch, probe
+from xmdetr.downloads import byte_progress, fetch, partial_path, probe
 from xmdetr.files import written_whole
 from xmdetr.options import PrepareOptions
 from xmdetr.preparing.errand import Errand, address
@@ -35,7 +35,7 @@ def pictures_errand(count: int, names: Callable[[], set[str]], options: PrepareO
     offer = None if archive.exists() else probe(url)
     size = (offer.size or sources.PICTURES_BYTES) if offer else 0
     by_ranges = bool(offer and offer.has_ranges and count <= _MOST_BY_RANGES)
-    unpacked = count * _USUAL_BYTES if size > count * _USUAL_BYTES or not size else size
+    unpacked = min(count * _USUAL_BYTES, size or archive.stat().st_size)
 
     def run() -> None:
         if not (wanted := absent_pictures(names(), folder)):
@@ -50,18 +50,18 @@ def pictures_errand(count: int, names: Callable[[], set[str]], options: PrepareO
         try:
             _unpack(archive, url, wanted, folder)
         except _Damaged:
-            archive.unlink()
+            archive.unlink(missing_ok=True)
             raise
-        archive.unlink()
+        archive.unlink(missing_ok=True)
 
     licence = sources.LICENCES["GQA"]
     if by_ranges:
         needed = min(size, unpacked + _ZIP_INDEX_BYTES)
         return Errand(f"{count:,} GQA pictures", needed, licence, folder, run)
     why = ", since its server sends no parts" if offer and count <= _MOST_BY_RANGES else ""
-    part = folder / "..images.zip.part"
-    size -= part.stat().st_size if offer and offer.has_ranges and part.exists() else 0
-    return Errand(f"GQA pictures (the whole zip{why})", size, licence, folder, run, size + unpacked)
+    part = partial_path(archive)
+    rest = size - (part.stat().st_size if offer and offer.has_ranges and part.exists() else 0)
+    return Errand(f"GQA pictures (the whole zip{why})", rest, licence, folder, run, rest + unpacked)
 
 
 class _Damaged(UserError):

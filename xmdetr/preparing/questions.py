@@ -33,11 +33,11 @@ def annotations_errand(options: PrepareOptions, with_answers: bool) -> Errand | 
         try:
             absent = _unpack(archive, wanted, folder)
         except (tarfile.TarError, zlib.error, EOFError, gzip.BadGzipFile) as error:
-            archive.unlink()
+            archive.unlink(missing_ok=True)
             raise UserError(f"{url} is damaged ({error}). Try again.") from None
         if absent:
             raise UserError(f"{url} lacks {', '.join(sorted(absent))}. Put that in {folder}.")
-        archive.unlink()
+        archive.unlink(missing_ok=True)
 
     return Errand(
         "MDETR's GQA annotations", probe(url).size, sources.LICENCES["MDETR"], folder, run

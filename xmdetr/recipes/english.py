@@ -33,6 +33,7 @@ def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every
         if not options.fresh_encoders:
             job.pretrained += [model.sight.backbone, model.tokenizer.name]
         job.fingerprints["starting model"] = weights_hash(model.state_dict())
+    model.knows_boxes |= questions.table.has_any("boxes")
     choose_trainable(model, options)
     usual_rate = job.options.lr * (1 if options.fresh_encoders else _PRETRAINED_RATE_SHARE)
     encoder_lr = usual_rate if options.encoder_lr is None else options.encoder_lr
