@@ -30,3 +30,13 @@ def test_an_unfinished_run_resumes(stored):
     assert "Resuming after step" in run(*stored["command"])
     losses = [row["loss"] for row in logged(Path("unfinished"))]
     assert losses == pytest.approx(stored["losses"], rel=1e-3)
+
+
+def test_baselines_answer_as_they_did_and_results_are_reported(stored):
+    asked = ["--picture", "a.jpg", "--question", "Which one?", "--precision", "fp32", "--json"]
+    for name, probability in json.loads(Path("baselines/expected.json").read_text()).items():
+        flags = ["--load", f"baselines/{name}", "--region_features", "baselines/regions.tsv"]
+        found = json.loads(run("predict", *flags, *asked).splitlines()[-1])
+        assert found["probability"] == pytest.approx(probability, abs=1e-4)
+    accuracy = json.loads(Path("baselines/results/results.json").read_text())["accuracy"]
+    assert f"| lstm | 0 | 1 | {accuracy:.2f} |" in run("report", "baselines", "--gallery", 0)

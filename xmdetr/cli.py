@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import io
 import logging
 import os
 import sys
@@ -43,6 +44,8 @@ def main(arguments: list[str] | None = None) -> None:
         with reader_may_leave():
             print("usage: xmdetr COMMAND [--help]\n", *lines, sep="\n")
         sys.exit(0 if command in ("-h", "--help") else f"error: there is no command {command!r}.")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a language's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("xmdetr")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

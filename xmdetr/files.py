@@ -76,6 +76,11 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
             ) from None
 
 
+def unquoted(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:-1].strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
 def _unpacked(path: Path) -> Any:
     if path.suffix.lower() == ".zst":
         import pyarrow  # slow to import, but unlike `zstandard` it notices a file that is cut short

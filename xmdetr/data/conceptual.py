@@ -7,7 +7,7 @@ from pathlib import Path
 from mdetr.errors import UserError
 from xmdetr.data.records import Caption, tidy_path, tidy_text
 from xmdetr.downloads import is_url
-from xmdetr.files import read_lines
+from xmdetr.files import read_lines, unquoted
 
 log = logging.getLogger(__name__)
 
@@ -26,17 +26,20 @@ def read_conceptual(path: Path, pictures: Path) -> list[Caption]:
     }
     captions, row = [], 0
     for number, line in read_lines(path):
-        address, _, text = (cell.strip() for cell in line.partition("\t"))
+        address, text, *more = (*map(unquoted, line.split("\t")), "")
         if not row and address.lower() in _HEADS:
             continue
-        if not (text or (is_url(address.split()[0]) and len(address.split()) == 1)):
+        is_link = is_url(address.lower())
+        lacks_tab = not text and (not is_link or " " in address)
+        # Past the first row, a further tab is part of a caption.
+        if lacks_tab or (is_url(text.lower()) and not is_link) or (any(more) and not row):
             raise UserError(
                 f"{path}, line {number}: {line[:60]!r} is not a picture's URL or path, a tab, and "
-                "a caption. Save the file with tabs."
+                "a caption. Save those two columns, in that order, with tabs."
             )
-        picture = by_row.get(row) if is_url(address) else str(pictures / tidy_path(address))
-        if text and picture and (is_url(address) or Path(picture).is_file()):
-            captions.append(Caption(picture, tidy_text(text), None))
+        picture = by_row.get(row) if is_link else str(pictures / tidy_path(address))
+        if text and picture and (is_link or Path(picture).is_file()):
+            captions.append(Caption(picture, tidy_text(" ".join([text, *more])), None))
         row += 1
     if len(captions) < row:
         log.info(

@@ -69,7 +69,7 @@ def loose_form(answer: str) -> str:
 
 
 def tidy_type(name: str | None) -> str | None:
-    return (name or "").strip().lower() or None
+    return tidy_text(name or "").lower() or None
 
 
 def check_question_text(text: str, place: str) -> None:

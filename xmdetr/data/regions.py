@@ -68,11 +68,13 @@ class RegionFeatures:
                 np.frombuffer(base64.b64decode(cell), "<f4").reshape(int(cells[-3]), -1)
                 for cell in cells[-2:]
             )
+            if not (all(0 < side < np.inf for side in size) and np.isfinite(features).all()):
+                raise ValueError
             return np.concatenate([features, boxes / np.array(size * 2, np.float32)], 1)
         except (KeyError, ValueError):
             raise UserError(
                 f"{path}, line {number}: not the 6 or 10 tab-separated columns of bottom-up "
-                "features, or cut short. See docs/baselines.md, or fetch it again."
+                "features, or damaged or cut short. See docs/baselines.md, or fetch it again."
             ) from None
 
 

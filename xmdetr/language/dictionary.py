@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from mdetr.errors import UserError
-from xmdetr.files import read_lines
+from xmdetr.files import read_lines, unquoted
 from xmdetr.language.orthography import WORD, join_words, lookup_form
 
 Dictionary = dict[str, list[str]]  # translations by `lookup_form` of the English
@@ -75,7 +75,7 @@ def _read_pairs(path: Path) -> list[tuple[str, str]]:
     separator, pairs = next(on_every_line, "\t"), []
     for number, line in lines.items():
         cells = line.split(separator) if separator in line else line.split(None, 1)
-        parts = [part for cell in cells if (part := _unquoted(cell.strip()))]
+        parts = [part for cell in cells if (part := unquoted(cell))]
         if not parts:  # a spreadsheet's empty row
             continue
         if len(parts) != 2 or len(line) > _MAX_ENTRY_CHARACTERS:
@@ -87,10 +87,6 @@ def _read_pairs(path: Path) -> list[tuple[str, str]]:
     if not pairs:
         raise UserError(f"{path} has no entries. Write one like 'table<TAB>Tisch' a line.")
     return pairs
-
-
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
 
 
 def _is_uncased(pairs: list[tuple[str, str]]) -> bool:

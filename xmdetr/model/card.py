@@ -27,7 +27,7 @@ def card_text(lang: str | None, base: str | None, history: list[dict[str, Any]])
     sources = dict.fromkeys(
         (one["what"], one["name"], one["licence"]) for s in history for one in s.get("data", ())
     )
-    needs = f"It needs the English model {markdown_text(base)}.\n" if base else ""
+    needs = f" It needs the English model {markdown_text(base)}." if base else ""
     return f"""---
 language: "{lang}"
 library_name: xmdetr
@@ -37,7 +37,8 @@ pipeline_tag: visual-question-answering
 # An xMDETR pack for `{lang}`
 
 It answers questions about pictures from a fixed list of English answers, and can be wrong with
-high confidence. {needs}
+high confidence.{needs}
+
 ```
 xmdetr predict --load THIS_PACK --picture photo.jpg --question "..."
 ```

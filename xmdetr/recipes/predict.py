@@ -1,6 +1,7 @@
 """`predict`: answer questions about pictures."""
 
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -126,4 +127,4 @@ def _as_json(request: Request, lang: str, answer: "Answer", drawing: Path | None
         "boxes": [asdict(box) for box in answer.boxes],
         **({"drawing": str(drawing)} if drawing else {}),
     }
-    return json.dumps(row, ensure_ascii=False)
+    return json.dumps(row, ensure_ascii="utf" not in sys.stdout.encoding.lower())

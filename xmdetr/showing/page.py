@@ -24,15 +24,6 @@ _PROBLEM = Markup('<p role="alert" class="problem">{}</p>')
 THEME = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])
 
 
-class _Upload(gr.Image):
-    """Hands the file over unopened, so that our reader checks and explains it."""
-
-    is_template = True
-
-    def preprocess(self, payload: gr.data_classes.ImageData | None) -> str | None:
-        return payload.path if payload else None
-
-
 def page(languages: Sequence[str], ask: Ask) -> gr.Blocks:
     def reply(upload: str | None, lang: str, question: str) -> str:
         try:
@@ -50,9 +41,11 @@ def page(languages: Sequence[str], ask: Ask) -> gr.Blocks:
         gr.Markdown("# Ask about a picture")
         with gr.Row():
             with gr.Column():
-                picture = _Upload(
+                picture = gr.Image(
                     label="Picture", sources=["upload", "clipboard"], height=360, buttons=[]
                 )
+                # The file is handed over unopened, so that our reader checks and explains it.
+                picture.preprocess = lambda payload: payload.path if payload else None
                 lang = gr.Radio(list(languages), value=languages[0], label="Language")
                 question = gr.Textbox(label="Question", max_lines=1)
                 button = gr.Button("Ask", variant="primary")

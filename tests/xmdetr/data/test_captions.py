@@ -101,3 +101,18 @@ def test_real_multi30k_agrees_with_its_json_form(real_data):
     shipped = read(real_data / "multi30k", "with_photos")
     assert set(shipped) == set(read(real_data / "multi30k/contrastive_de.json"))
     assert all(Path(caption.picture).is_file() for caption in shipped)
+
+
+@pytest.mark.parametrize("row", ["https://x.org/a\t{}", '"HTTPS://x.org/a"\t"{}"\r', "{}.jpg\t{}"])
+def test_conceptual_captions_find_their_pictures_by_row_or_path(tmp_path, row):
+    (tmp_path / "images").mkdir()
+    for name in ("0.jpg", "2.jpg"):
+        (tmp_path / "images" / name).touch()
+    (file := tmp_path / "cc.tsv").write_text(
+        "\n".join(["URL\tcaption", *(row.format(n, n) for n in range(3))])
+    )
+    found = read_captions(file, "en", None, "train", ())
+    assert [(one.picture[-5:], one.text) for one in found] == [("0.jpg", "0"), ("2.jpg", "2")]
+    file.write_text("A dog\thttps://x.org/a")
+    with pytest.raises(UserError, match="in that order"):
+        read_captions(file, "en", None, "train", ())
