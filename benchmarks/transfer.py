@@ -22,6 +22,7 @@ _SETTINGS: dict[Recipe, tuple[int, str]] = {
     "default": (100, "--batch_size 16"),
     "paper": (70, ""),
 }
+_FEW_SHOT = "--epochs 3 --lr 1e-4 --schedule linear --no_augment"
 _ENGLISH = (
     "--backbone timm_tf_efficientnet_b0.ns_jft_in1k --picture_size 224 --unified_qa_head "
     "--hidden_dim 128 --nheads 4 --dim_feedforward 256 --enc_layers 2 --dec_layers 1 "
@@ -72,7 +73,7 @@ class Transfer(MiniXgqa):
         """It keeps its last epoch: choosing one on dev would flatter the score on dev."""
         flags = ("--load", pack, "--lang", lang, "--n_shot", shots, "--eval_every", 0)
         folder = self.out / self.name / f"{shots}-shot" / lang
-        return self.run("finetune", folder, *flags, "--epochs", 3, "--no_augment")
+        return self.run("finetune", folder, *flags, *_FEW_SHOT.split())
 
 
 def main(transfer: Transfer) -> None:
