@@ -27,7 +27,7 @@ from xmdetr.engine.hardware import Hardware, choose_hardware
 from xmdetr.engine.loader import map_tensors
 from xmdetr.language.dictionary import first_translations
 from xmdetr.language.orthography import whole_words
-from xmdetr.model.answering_model import AnsweringModel, Choices
+from xmdetr.model.answering_model import AnsweringModel, Choices, Sight
 from xmdetr.model.sharing import share_frozen
 from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import ModelOptions, Precision
@@ -79,7 +79,7 @@ class _Viewer:
         return self._encoder([map_tensors(picture, lambda tensor: tensor.to(self._device))])[0]
 
 
-_VIEWERS: WeakValueDictionary[tuple[str, Hardware], _Viewer] = WeakValueDictionary()
+_VIEWERS: WeakValueDictionary[tuple[str, Sight, Hardware], _Viewer] = WeakValueDictionary()
 
 
 class Answerer:
@@ -93,7 +93,7 @@ class Answerer:
         cache: FeatureCache | None = None,
     ) -> None:
         self.lang, self._model, self._hardware = model.lang, model, hardware
-        key = (model.base.hash, hardware) if model.base else None
+        key = (model.base.hash, model.sight, hardware) if model.base else None
         viewer = _VIEWERS.get(key) if key else None
         if viewer:
             assert isinstance(model, VqaModel) and isinstance(viewer.model, VqaModel)

@@ -15,7 +15,10 @@ class VisualBert(Network):
     def __init__(self, config: BaselineConfig, channels: int, vocabulary: int) -> None:
         super().__init__(config, channels, vocabulary)
         name = str(config.text_encoder_type)
-        whole = pretrained(BertForMaskedLM, name, num_hidden_layers=config.layers)
+        # Dropout inside attention is no module, so --dropout could not reach it.
+        whole = pretrained(
+            BertForMaskedLM, name, num_hidden_layers=config.layers, attention_probs_dropout_prob=0
+        )
         self.bert, self.lm_head, self.width = whole.bert, whole.cls, whole.config.hidden_size
         if config.max_tokens > (most := whole.config.max_position_embeddings):
             raise UserError(f"{name} reads at most {most} tokens. Lower --max_seq_length.")

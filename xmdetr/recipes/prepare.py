@@ -1,12 +1,14 @@
 """`prepare`: fetch what a job needs."""
 
 import shlex
+from pathlib import Path
 
 from xmdetr.data.question_table import QuestionTable
+from xmdetr.downloads import is_url
 from xmdetr.options import ENGLISH, PrepareOptions, default_cache_dir
 from xmdetr.preparing import questions
 from xmdetr.preparing.errand import Errand, agree, announce
-from xmdetr.preparing.models import model_errands, model_url
+from xmdetr.preparing.models import model_errands
 from xmdetr.preparing.pictures import absent_pictures, pictures_errand
 from xmdetr.preparing.text import text_errand
 
@@ -18,9 +20,7 @@ def prepare(options: PrepareOptions) -> None:
     wanted = [
         questions.dictionary_errand(options) if adapts else None,
         questions.xgqa_errand(options),
-        questions.annotations_errand(
-            options, with_answers=options.trains or bool(model_url(options))
-        ),
+        questions.annotations_errand(options, with_answers=_needs_answer_list(options)),
         text_errand(options) if adapts else None,
         *model_errands(options),
         _pictures(options),
@@ -33,6 +33,13 @@ def prepare(options: PrepareOptions) -> None:
     for errand in errands:
         errand.run()
     print(f"Everything is there. Next:\n  {_next_command(options)}")
+
+
+def _needs_answer_list(options: PrepareOptions) -> bool:
+    """A pack has its own, and a published file has none."""
+    if options.load is None:
+        return options.trains
+    return is_url(options.load) or Path(options.load).is_file()
 
 
 def _pictures(options: PrepareOptions) -> Errand | None:
