@@ -54,7 +54,7 @@ def test_the_key_is_content_weights_and_preprocessing(english_run, german_run, w
     assert not is_cached(encoder(kind="summary"))
     assert not is_cached(encoder(hardware=replace(CPU, dtype=torch.bfloat16)))
     resized = encoder()
-    resized.model.mdetr.config = replace(resized.model.mdetr.config, picture_size=96)
+    resized.model.sight = replace(resized.model.sight, size=96)
     assert not is_cached(resized)
     other = encoder()
     other.model = VqaModel(

@@ -93,7 +93,8 @@ def test_a_few_stray_boxes_are_left_out_and_reported(save, warnings):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [(published(), "those of its split"), (converted(), "its own boxes")]
+    ("content", "message"),
+    [(published(), "those of its split"), (converted(), "not in GQA's own layout")],
 )
 def test_scene_graphs_that_give_nothing_are_refused(save, content, message):
     with pytest.raises(UserError, match=message):
