@@ -3,6 +3,7 @@
 import os
 import signal
 import tempfile
+import warnings
 from contextlib import suppress
 from importlib.util import find_spec
 from threading import Event
@@ -28,6 +29,8 @@ def serve(options: ServeOptions) -> None:
         unproxied = os.environ.get("no_proxy", os.environ.get("NO_PROXY"))
         os.environ["no_proxy"] = ",".join(filter(None, (unproxied, options.host, "localhost")))
         from xmdetr.showing.page import THEME, page
+
+        warnings.filterwarnings("ignore", ".*deprecated", module="gradio")  # at every question
 
         def ask(lang: str, picture: Image.Image, question: str) -> Answer:
             return models[lang].answer(picture, question, options.min_score, options.top)

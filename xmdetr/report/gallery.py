@@ -34,6 +34,7 @@ class Galleries:
     def __init__(self, options: ReportOptions) -> None:
         self._options, self._hardware = options, choose_hardware(options.device, "auto")
         self._last: Answerer | None = None  # alive, so that the next pack shares its English model
+        self._last_source: object = None
 
     def examples(self, result: Result, notes: list[str]) -> list[Example]:
         """A random sample. The answers are the scored ones; the model only adds its boxes."""
@@ -60,6 +61,8 @@ class Galleries:
     def _model(self, result: Result) -> Answerer | None:
         if result.model is None:
             return None
+        if self._last_source == (result.model, result.scores.history):
+            return self._last
         options = self._options
         finding = ModelOptions(english_model=options.english_model, cache_dir=options.cache_dir)
         model = load_any(result.model, finding)
@@ -68,4 +71,5 @@ class Galleries:
         # With no room of its own it only reads, so the limit that a job was given stands.
         cache = FeatureCache(options.cache_dir / "features", max_bytes=0)
         self._last = Answerer(model, self._hardware, cache=cache)
+        self._last_source = (result.model, result.scores.history)
         return self._last
