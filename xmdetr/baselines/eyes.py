@@ -49,7 +49,7 @@ class Eyes(nn.Module):
         self._grid, self._has_regions = config.grid, config.backbone is None
         self.backbone: Any = nn.Identity() if config.backbone is None else _backbone(config)
         self.backbone.requires_grad_(False)
-        self.channels: int = config.region_width or self.backbone.channels
+        self.channels: int = getattr(self.backbone, "channels", config.region_width)
         self.scaler = Standardiser(self.channels)
 
     def place(self, device: torch.device) -> None:
