@@ -1,6 +1,5 @@
 """GQA's pictures: a few read out of the zip on its server, or many from a download of it."""
 
-import logging
 import os
 import zipfile
 import zlib
@@ -15,8 +14,6 @@ from xmdetr.files import written_whole
 from xmdetr.options import PrepareOptions
 from xmdetr.preparing.errand import Errand, address
 from xmdetr.preparing.remote import remote_file
-
-log = logging.getLogger(__name__)
 
 _MOST_BY_RANGES = 3000  # each takes a request
 _USUAL_BYTES = 150_000
