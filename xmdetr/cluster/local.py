@@ -10,8 +10,8 @@ import submitit
 
 from xmdetr.cluster.ledger import Ledger, Submission
 from xmdetr.cluster.plan import Task
-from xmdetr.cluster.signals import noted_signals
 from xmdetr.cluster.worker import UNLIMITED_TIMEOUTS, Worker
+from xmdetr.engine.signals import on_stop_signals
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,8 @@ _NO_LIMIT_MINUTES = 10 * 365 * 24 * 60
 
 
 def run_here(tasks: Sequence[Task], ledger: Ledger) -> None:
-    with noted_signals() as signals:
+    signals: list[int] = []
+    with on_stop_signals(signals.append):
         for task in tasks:
             if not signals and (task.parent is None or task.parent.product.exists()):
                 # The executor counts GPUs from 0, whichever ones the user chose.

@@ -19,9 +19,8 @@ import submitit
 
 from xmdetr.cluster.ledger import Attempt, Ledger
 from xmdetr.cluster.plan import Task
-from xmdetr.cluster.signals import noted_signals
 from xmdetr.cluster.squeue import queued_jobs
-from xmdetr.engine.signals import STOP_SIGNALS, STOPPED_EARLY
+from xmdetr.engine.signals import STOP_SIGNALS, STOPPED_EARLY, on_stop_signals
 
 MAX_FRUITLESS = 3
 UNLIMITED_TIMEOUTS = sys.maxsize
@@ -43,7 +42,8 @@ class Worker(submitit.helpers.Checkpointable):
         task, ledger, job = self.task, self.ledger, submitit.JobEnvironment()
         warning = signal.Signals[f"SIG{job.USR_SIG}"]
         lock = ledger.running_here(task) if job.cluster == "local" else nullcontext()
-        with noted_signals() as signals, lock as descriptor:
+        signals: list[int] = []
+        with on_stop_signals(signals.append), lock as descriptor:
             fruitless = (ledger.attempt(task) or Attempt("started")).fruitless
             if job.node == 0:
                 ledger.record(task, Attempt("started", fruitless=fruitless))

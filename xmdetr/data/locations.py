@@ -88,17 +88,22 @@ def dictionary_files(given: Iterable[Path], lang: str) -> list[Path]:
     return files
 
 
+def absent_pictures(names: set[str], folder: Path) -> set[str]:
+    """List the folder once, since a look-up a picture is slow on a cluster's file system."""
+    listed = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (names are enough)
+    return {name for name in names - set(listed) if not (folder / name).exists()}
+
+
 def require_pictures(paths: Iterable[Path | str], named_in: object, flag: str) -> None:
-    """List each folder once, since a look-up a picture is slow on a cluster's file system."""
     wanted = defaultdict(set)
     for path in paths:
         parent, name = os.path.split(path)
         wanted[parent].add(name)
-    absent = []
-    for parent, names in wanted.items():
-        folder = Path(parent)
-        listed = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (names are enough)
-        absent += [folder / name for name in names - set(listed) if not (folder / name).exists()]
+    absent = [
+        Path(parent, name)
+        for parent, names in wanted.items()
+        for name in absent_pictures(names, Path(parent))
+    ]
     if absent:
         raise UserError(
             f"{len(absent):,} of the pictures in {named_in} are missing, such as "

@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP)
@@ -31,24 +31,32 @@ class StopRequests:
     def watching(self, at_once: bool) -> Iterator[None]:
         """With `at_once`, a signal raises `Stopped` wherever the process is, until `defer`."""
         self.watched, self._at_once = True, at_once
-        under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-        numbers = [n for n in STOP_SIGNALS if not (n == signal.SIGHUP and under_nohup)]
-        previous = {number: signal.signal(number, self._note) for number in numbers}
-        try:
-            yield
-        finally:
-            self.watched = self._at_once = False
-            for number, handler in previous.items():
-                signal.signal(number, handler)
+        with on_stop_signals(self._note):
+            try:
+                yield
+            finally:
+                self.watched = self._at_once = False
 
     def defer(self) -> None:
         self._at_once = False
 
-    def _note(self, _number: int, _frame: object) -> None:
+    def _note(self, _number: int) -> None:
         self._signalled = True
         if self._at_once:
             self.defer()
             raise Stopped
+
+
+@contextmanager
+def on_stop_signals(note: Callable[[int], None]) -> Iterator[None]:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [n for n in STOP_SIGNALS if not (n == signal.SIGHUP and under_nohup)]
+    previous = {n: signal.signal(n, lambda received, _: note(received)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 @contextmanager

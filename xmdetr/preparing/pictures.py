@@ -1,6 +1,5 @@
 """GQA's pictures: a few read out of the zip on its server, or many from a download of it."""
 
-import os
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from typing import IO
 
 from mdetr.errors import UserError
 from xmdetr.data import sources
+from xmdetr.data.locations import absent_pictures
 from xmdetr.downloads import byte_progress, fetch, partial_path, probe
 from xmdetr.files import written_whole
 from xmdetr.options import PrepareOptions
@@ -19,10 +19,6 @@ _MOST_BY_RANGES = 3000  # each takes a request
 _USUAL_BYTES = 150_000
 _ZIP_INDEX_BYTES = 12_000_000
 _LARGEST_BYTES = 100_000_000
-
-
-def absent_pictures(names: set[str], folder: Path) -> set[str]:
-    return names - set(os.listdir(folder) if folder.is_dir() else ())  # noqa: PTH208
 
 
 def pictures_errand(count: int, names: Callable[[], set[str]], options: PrepareOptions) -> Errand:

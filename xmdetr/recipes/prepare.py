@@ -1,15 +1,17 @@
 """`prepare`: fetch what a job needs."""
 
 import shlex
+from functools import cache
 from pathlib import Path
 
+from xmdetr.data.locations import absent_pictures
 from xmdetr.data.question_table import QuestionTable
 from xmdetr.downloads import is_url
 from xmdetr.options import ENGLISH, PrepareOptions, default_cache_dir
 from xmdetr.preparing import questions
 from xmdetr.preparing.errand import Errand, agree, announce
 from xmdetr.preparing.models import model_errands
-from xmdetr.preparing.pictures import absent_pictures, pictures_errand
+from xmdetr.preparing.pictures import pictures_errand
 from xmdetr.preparing.text import text_errand
 
 _XGQA_PICTURES, _TRAINING_PICTURES = 398, 82_000
@@ -46,6 +48,7 @@ def _pictures(options: PrepareOptions) -> Errand | None:
     xgqa = [(file, ()) for file in questions.xgqa_files(options)]
     training = questions.training_files(options) if options.job == "train" else []
 
+    @cache
     def names() -> set[str]:
         """The tables that this builds are those that training starts from."""
         return set(QuestionTable([*xgqa, *training], options.cache_dir).pictures)
