@@ -16,13 +16,13 @@ _CACHED = "--no_augment --questions_per_picture 1"
 _SETTINGS: dict[Recipe, tuple[int, str]] = {
     "bridge": (
         700,
-        "--batch_size 16 --qa_share 0 --lr 2e-3 --warmup_steps 20 --reduction_factor 8 "
+        "--batch_size 16 --qa_share 0 --lr 2.5e-3 --warmup_steps 5 --reduction_factor 8 "
         "--reorder_rate 0.5",
     ),
     "default": (100, "--batch_size 16"),
     "paper": (70, ""),
 }
-_FEW_SHOT = "--epochs 3 --lr 1e-4 --schedule linear --no_augment"
+_FEW_SHOT = "--epochs 3 --lr 3e-5 --schedule linear --no_augment"
 _ENGLISH = (
     "--backbone timm_tf_efficientnet_b0.ns_jft_in1k --picture_size 224 --unified_qa_head "
     "--hidden_dim 128 --nheads 4 --dim_feedforward 256 --enc_layers 2 --dec_layers 1 "

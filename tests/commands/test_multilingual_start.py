@@ -1,6 +1,7 @@
 """The informed start and the bridge, with a tiny random stand-in for XLM-R."""
 
 import gc
+import re
 
 import pytest
 import safetensors.torch
@@ -8,6 +9,7 @@ import torch
 
 import xmdetr
 from tests.support.launch import logged, refusal, run
+from tests.support.runs import checkpoints
 from xmdetr import UserError
 from xmdetr.model.loading import load_model
 from xmdetr.options import ModelOptions
@@ -32,6 +34,19 @@ def test_where_a_token_starts(recipe, word, english, starts_alike, adapt, multil
     found = model.embedding(torch.tensor(model.tokenizer.encode(word).ids[1]))
     wanted = source.word_table[source.tokenizer.encode(f" {english}").ids[1]]
     assert torch.allclose(found, wanted, atol=1e-4) == starts_alike
+
+
+@pytest.mark.parametrize("questions", [0, 100])
+def test_how_a_bridge_starts_and_steps(questions, adapt, multilingual, tmp_path):
+    recipe = ["--recipe", "bridge", "--text_tokenizer_type", multilingual]
+    still = ["--max_steps", 1, "--lr", 1e-12, "--eval_every", 0, "--checkpoint_every", 1]
+    run(*adapt, *recipe, *still, "--bridge_questions", questions, "--output_dir", tmp_path / "run")
+    stored = safetensors.torch.load_file(checkpoints(tmp_path / "run")[0])
+    (linear,) = (v for k, v in stored.items() if re.fullmatch(r"weights/.*bridge_map.weight", k))
+    assert torch.allclose(linear, torch.eye(len(linear)), atol=1e-6) == (questions == 0)
+    by_muon = [key for key in stored if key.startswith("momentum_buffer/")]
+    assert by_muon
+    assert all("lm_adapter" in key and stored[key].ndim == 2 for key in by_muon)
 
 
 def test_a_bridge_learns_chains_and_needs_its_encoder(adapt, world, tiny, multilingual, tmp_path):

@@ -41,12 +41,15 @@ def killed(killed_once, tmp_path):
     return shutil.copytree(killed_once, tmp_path / "run")
 
 
-@pytest.mark.parametrize("kind", ["train", "contrastive", "finetune", "english"])
-def test_a_resumed_run_is_the_unbroken_run(kind, train, world, tiny, german_run, tmp_path):
+@pytest.mark.parametrize("kind", ["train", "bridge", "contrastive", "finetune", "english"])
+def test_a_resumed_run_is_the_unbroken_run(
+    kind, train, world, tiny, german_run, multilingual, tmp_path
+):
     later = ["--load", german_run, "--lang", "de", *tiny, *EVERY_STEP, "--epochs", 2]
     captions = ["--contrastive_path", world / "captions.json"]
     command = {
         "train": [*train, *captions, "--n_shot", 25],
+        "bridge": [*train, "--recipe", "bridge", "--text_tokenizer_type", multilingual],
         "contrastive": ["contrastive", *later, *captions, "--batch_size", 4],
         "finetune": ["finetune", *later, "--n_shot", 25, "--log_every", 4],
         "english": ["train", *english_flags(world), *tiny, *SHORT_TRAINING, "--dropout", 0.3],
@@ -56,6 +59,19 @@ def test_a_resumed_run_is_the_unbroken_run(kind, train, world, tiny, german_run,
     assert run_with(KILL, At("update", 8), *broken).statuses == [-signal.SIGKILL]
     assert "Resuming after step 6" in run(*broken)
     assert outcome(tmp_path / "broken") == outcome(tmp_path / "unbroken")
+
+
+def test_a_bridge_from_before_muon_resumes_with_adamw(train, multilingual, tmp_path):
+    bridge = [*train, "--recipe", "bridge", "--text_tokenizer_type", multilingual]
+    unbroken, old = tmp_path / "unbroken", tmp_path / "old"
+    run(*bridge, "--adapter_optimizer", "adamw", "--output_dir", unbroken)
+    run_with(KILL, At("update", 8), *bridge, "--adapter_optimizer", "adamw", "--output_dir", old)
+    config = json.loads((old / "config.json").read_text())
+    del config["options"]["adapter_optimizer"]
+    (old / "config.json").write_text(json.dumps(config))
+    run(*bridge, "--output_dir", old)
+    assert outcome(old) == outcome(unbroken)
+    assert "adapter_optimizer" not in (old / "pack/pack.json").read_text()
 
 
 def test_each_step_is_logged_once(train, killed):

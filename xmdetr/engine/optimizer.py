@@ -1,7 +1,9 @@
-"""One update: gradients over all micro-batches and ranks, then AdamW."""
+"""One update: gradients over all micro-batches and ranks, then AdamW or Muon."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import nn
@@ -9,6 +11,9 @@ from torch import nn
 from mdetr.weights import Weights
 from xmdetr.engine.ranks import Ranks
 from xmdetr.engine.stream import Batch, Objective
+
+_MOMENTS = ("exp_avg", "exp_avg_sq", "momentum_buffer")
+_MUON_MOMENTUM = 0.8  # short, as suits small batches
 
 
 @dataclass(frozen=True)
@@ -31,18 +36,25 @@ class Optimizer:
         weight_decay: float,
         clip_max_norm: float,
         ranks: Ranks,
+        muon_matrices: Collection[str] = (),
     ) -> None:
         self.parameters, self._clip_max_norm, self._ranks = parameters, clip_max_norm, ranks
         sizes = [parameter.numel() for parameter in parameters.values()]
         self.gradients = torch.zeros(sum(sizes), device=ranks.hardware.device)
         for parameter, part in zip(parameters.values(), self.gradients.split(sizes), strict=True):
             parameter.grad = part.as_strided(parameter.shape, parameter.stride())
-        self._rates = sorted(set(rates.values()))
-        groups = [
-            {"params": [p for name, p in parameters.items() if rates[name] == rate]}
-            for rate in self._rates
+        adamw = partial(torch.optim.AdamW, fused=True)
+        # Scaled like this, Muon's steps are as long as AdamW's at the same rate.
+        muon = partial(torch.optim.Muon, momentum=_MUON_MOMENTUM, adjust_lr_fn="match_rms_adamw")
+        groups = defaultdict(list)
+        for name, parameter in parameters.items():
+            groups[muon if name in muon_matrices else adamw, rates[name]].append(parameter)
+        self._rules: list[tuple[torch.optim.Optimizer, float]] = [
+            (rule(group, weight_decay=weight_decay), rate) for (rule, rate), group in groups.items()
         ]
-        self._adamw = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)
+        self._states = {
+            p: rule.state[p] for rule, _ in self._rules for p in rule.param_groups[0]["params"]
+        }
 
     def compute_gradients(self, objective: Objective, batches: Sequence[Batch]) -> Outcome:
         """Each term is divided by its count over the whole update, however that was split up."""
@@ -70,15 +82,14 @@ class Optimizer:
         return Outcome(num_samples, {"loss": total, **named, "grad_norm": grad_norm})
 
     def step(self, rate_factor: float) -> None:
-        for group, rate in zip(self._adamw.param_groups, self._rates, strict=True):
-            group["lr"] = rate * rate_factor
-        self._adamw.step()
+        for rule, rate in self._rules:
+            rule.param_groups[0]["lr"] = rate * rate_factor
+            rule.step()
 
     def state_dict(self) -> Weights:
         state = {f"weights/{name}": value.detach() for name, value in self.parameters.items()}
         for name, parameter in self.parameters.items():
-            moments = self._adamw.state.get(parameter, {})
-            state |= {f"{kind}/{name}": value for kind, value in moments.items()}
+            state |= {f"{kind}/{name}": value for kind, value in self._states[parameter].items()}
         return state
 
     def fits(self, state: Weights) -> bool:
@@ -89,11 +100,9 @@ class Optimizer:
     def load_state_dict(self, state: Weights) -> None:
         for name, parameter in self.parameters.items():
             parameter.copy_(state[f"weights/{name}"])
-            if f"step/{name}" in state:
-                self._adamw.state[parameter] = {
-                    "step": state[f"step/{name}"].to(parameter.device, copy=True),
-                    **{
-                        kind: torch.empty_like(parameter).copy_(state[f"{kind}/{name}"])
-                        for kind in ("exp_avg", "exp_avg_sq")
-                    },
-                }
+            own = self._states[parameter]
+            if (step := state.get(f"step/{name}")) is not None:
+                own["step"] = step.to(parameter.device, copy=True)
+            for kind in _MOMENTS:
+                if (moment := state.get(f"{kind}/{name}")) is not None:
+                    own[kind] = torch.empty_like(parameter).copy_(moment)

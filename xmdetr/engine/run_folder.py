@@ -43,6 +43,10 @@ class RunFolder:
         per_update = options.batch_size * options.gradient_accumulation * ranks.size
         self.samples_per_update: int = self._earlier.get("samples_per_update", per_update)
 
+    @property
+    def resumes(self) -> bool:
+        return bool(self._earlier)
+
     def began_before(self, option: str) -> bool:
         """Whether the run was begun by a release that lacked this option."""
         return option not in self._earlier.get("options", self.options)

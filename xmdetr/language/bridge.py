@@ -28,7 +28,9 @@ def build_bridge(text_encoder: Any, multilingual: str) -> str:
     text_encoder.embeddings.word_embeddings = nn.Embedding(config.vocab_size, width, device="meta")
     assign_weights(text_encoder, weights | upper, str(path))
     first_upper = text_encoder.encoder.layer[depth]
-    first_upper.add_module(MAP_NAME, nn.Linear(width, width))
+    linear = nn.Linear(width, width)
+    nn.init.eye_(linear.weight)
+    first_upper.add_module(MAP_NAME, linear)
     first_upper.register_forward_pre_hook(_cross)
     return weights_hash(weights)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from xmdetr.options.common import ENGLISH, Recipe, Schedule, Switch, require
 from xmdetr.options.training import CaptionOptions, QaOptions
@@ -18,7 +19,13 @@ _ENGLISH_ONLY = (
 _RECIPES: dict[Recipe, dict[str, object]] = {
     "default": {"lr": 1e-3, "schedule": "linear", "mlm_share": 1.0, "distill_share": 2.0},
     "paper": {"lr": 1e-4, "schedule": "constant", "mlm_share": 1.0, "distill_share": 0.0},
-    "bridge": {"lr": 1e-3, "schedule": "linear", "mlm_share": 0.0, "distill_share": 2.0},
+    "bridge": {
+        "lr": 1e-3,
+        "schedule": "linear",
+        "mlm_share": 0.0,
+        "distill_share": 2.0,
+        "adapter_optimizer": "muon",
+    },
 }
 
 
@@ -28,10 +35,12 @@ class TrainOptions(QaOptions, CaptionOptions):
 
     # paper is the published method, default improves its start and losses, bridge uses XLM-R.
     recipe: Recipe = "default"
-    # AdamW's learning rate. Default: 1e-3, or 1e-4 for paper and for --lang en.
+    # The learning rate. Default: 1e-3, or 1e-4 for paper and for --lang en.
     lr: float | None = None  # type: ignore[assignment]
     # The rate after the warm-up. Default: linear, or constant for paper and for --lang en.
     schedule: Schedule | None = None  # type: ignore[assignment]
+    # What trains the adapters' matrices. Default: muon for bridge, else adamw, like all the rest.
+    adapter_optimizer: Literal["adamw", "muon"] | None = None
     # Questions in a row that share one view of a picture, and so one pass of the backbone.
     questions_per_picture: int = 8
     # Optimizer steps, over all streams.
@@ -58,6 +67,8 @@ class TrainOptions(QaOptions, CaptionOptions):
     english_rate: float = 0.15
     # In distillation, the part of the switched questions whose words are reordered.
     reorder_rate: float = 0.7
+    # Code-switched questions that a new bridge's map is fitted to. With 0 it is the identity.
+    bridge_questions: int = 1600
     # The share of steps on captions, with --contrastive_path.
     contrastive_share: float = 1
     # The share of steps on few-shot questions, with --n_shot.
@@ -95,7 +106,7 @@ class TrainOptions(QaOptions, CaptionOptions):
         if self.lang == ENGLISH:
             language = ("code_switch_path", "mlm_dir", "mlm_share", "contrastive_path", "n_shot")
             vocabulary = ("text_tokenizer_type", "reduction_factor", "full_vocabulary")
-            method = ("recipe", "qa_share", "distill_share")
+            method = ("recipe", "qa_share", "distill_share", "adapter_optimizer")
             self.refuse((*language, *vocabulary, *method), "with --lang en")
             if self.load:
                 self.refuse(("fresh_encoders", "standardise"), "with --load")
@@ -113,6 +124,8 @@ class TrainOptions(QaOptions, CaptionOptions):
         if self.recipe == "bridge":
             require(not self.mlm_share, "A bridge has no embeddings to train. Drop --mlm_share.")
             require(self.distill_share, "A bridge starts from distillation. Give that a share.")
+        else:
+            self.refuse(("bridge_questions",), "except with --recipe bridge")
         require(max(self.english_rate, self.reorder_rate) <= 1, "A rate is at most 1.")
         if not self.distill_share:
             self.refuse(("answer_kl_coef", "english_rate", "reorder_rate"), "without distillation")

@@ -18,7 +18,7 @@ class TrainingOptions(CommonOptions):
     warmup_steps: int = 0
     # After the warm-up, the rate stays or falls to 0 at the last step.
     schedule: Schedule = "constant"
-    # AdamW's weight decay.
+    # The weight decay.
     weight_decay: float = 1e-4
     # The largest gradient norm. 0 turns clipping off.
     clip_max_norm: float = 1.0

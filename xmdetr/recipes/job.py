@@ -14,6 +14,7 @@ from xmdetr.engine.ranks import Ranks, joined_ranks
 from xmdetr.engine.run_folder import RunFolder, claimed_run_folder
 from xmdetr.engine.stream import Stream
 from xmdetr.engine.trainer import Trainer, Validation
+from xmdetr.language.adapters import is_adapter_key
 from xmdetr.language.bridge import MAP_NAME
 from xmdetr.language.dictionary import Dictionary
 from xmdetr.model import adaptation
@@ -77,6 +78,7 @@ class Job:
         num_steps: int,
         validation: Validation | None,
         english: "EnglishTraining | None" = None,
+        muon: bool = False,
     ) -> None:
         """Train, then write the best weights as the run's pack."""
         options = self.options
@@ -91,8 +93,9 @@ class Job:
             for name in trained
         }
         rates |= {name: options.lr * _MAP_RATE_SHARE for name in trained if MAP_NAME in name}
+        matrices = [n for n, p in trained.items() if muon and is_adapter_key(n) and p.ndim == 2]
         optimizer = Optimizer(
-            trained, rates, options.weight_decay, options.clip_max_norm, self.ranks
+            trained, rates, options.weight_decay, options.clip_max_norm, self.ranks, matrices
         )
         log.info(
             "Training %s weights for %s steps of up to %d samples (%s), on %d x %s in %s.",
@@ -113,7 +116,8 @@ class Job:
         stage |= {
             n: getattr(options, n) for n in ("name", "recipe", "n_shot") if hasattr(options, n)
         }
-        stage |= {"settings": settings(options), "data": data_used(options, self.pretrained)}
+        applied = {k: v for k, v in settings(options).items() if not self.run.began_before(k)}
+        stage |= {"settings": applied, "data": data_used(options, self.pretrained)}
         model.history = [*model.history, stage | outcome]
         self.ranks.on_first(lambda: write_pack(model, weights, self.run.pack))
         log.info("Wrote %s, with the weights of step %d.", self.run.pack, best.step)

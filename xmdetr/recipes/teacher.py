@@ -27,7 +27,6 @@ from xmdetr.recipes.question_stream import QuestionSet
 
 log = logging.getLogger(__name__)
 
-_BRIDGE_QUESTIONS = 1600
 _SHARED_BY = 4  # about so many runs read the same English model's cached states
 
 
@@ -104,9 +103,9 @@ class Distillation:
 
         return Validation(run, "closeness", every)
 
-    def start_bridge(self) -> None:
+    def start_bridge(self, num_questions: int) -> None:
         """Fit the bridge's map to word-aligned states of the two encoders' lower layers."""
-        indices = np.random.default_rng(0).permutation(self._questions.indices)[:_BRIDGE_QUESTIONS]
+        indices = np.random.default_rng(0).permutation(self._questions.indices)[:num_questions]
         own, english = self._model.mdetr.text_encoder, self._teacher.mdetr.text_encoder
         width = own.config.hidden_size
         total = torch.zeros(width + 1, 2 * width + 1, dtype=torch.double)

@@ -78,8 +78,8 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
             validations.append(answer_validation(model, held_out, every, job, originals=originals))
         if teacher and options.distill_share:
             distillation = Distillation(model, teacher, questions, switcher, options, job)
-            if is_new and model.bridge:
-                distillation.start_bridge()
+            if is_new and model.bridge and options.bridge_questions and not job.run.resumes:
+                distillation.start_bridge(options.bridge_questions)
             streams.append(distillation.stream(options.distill_share))
             validations.append(distillation.validation(every))
     if corpus and options.mlm_share:
@@ -92,7 +92,8 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
         validations.append(recall)
     if shots:
         streams.append(shots.stream(model, options.shot_share))
-    job.fit(model, streams, options.max_steps, _combined(validations))
+    muon = options.adapter_optimizer == "muon" and not job.run.began_before("adapter_optimizer")
+    job.fit(model, streams, options.max_steps, _combined(validations), muon=muon)
 
 
 def _check_recipe(model: VqaModel, options: TrainOptions) -> None:
