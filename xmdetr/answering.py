@@ -27,10 +27,10 @@ from xmdetr.engine.hardware import Hardware, choose_hardware
 from xmdetr.engine.loader import map_tensors
 from xmdetr.language.dictionary import first_translations
 from xmdetr.language.orthography import whole_words
-from xmdetr.model.answering_model import AnsweringModel, Choices, Sight
-from xmdetr.model.sharing import share_frozen
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import ModelOptions, Precision
+from xmdetr.vqa.answering_model import AnsweringModel, Choices, Sight
+from xmdetr.vqa.sharing import share_frozen
+from xmdetr.vqa.vqa_model import VqaModel
 
 Location = str | os.PathLike[str]
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mdetr.errors import UserError
-from xmdetr.model.answering_model import AnsweringModel
-from xmdetr.model.loading import find_pack, load_model
 from xmdetr.options import ARCHITECTURE, CommonOptions, ModelOptions
+from xmdetr.vqa.answering_model import AnsweringModel
+from xmdetr.vqa.loading import find_pack, load_model
 
 
 def load_any(

@@ -49,7 +49,7 @@ class Mdetr(nn.Module):
         self.rough_backbone: Backbone | None = None  # a rounded copy, made by `specialise`
         self.picture_scaler: nn.Module = nn.Identity()  # see standardising.py
         self.input_proj = nn.Conv2d(self.backbone.channels, config.hidden_dim, 1)
-        self.text_encoder = build_text_encoder(config)
+        self.text_encoder = build_text_encoder(config.text)
         self.resizer = Resizer(config)
         self.encoder = Encoder(config)
         self.decoder = Decoder(config)

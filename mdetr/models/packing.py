@@ -33,8 +33,26 @@ class Packing:
         return texts[:, :, None] == texts[:, None]
 
 
-def plan_packing(keep: Tensor) -> Packing | None:
-    """The longest text first, each into the first row with room. None if that saves nothing."""
+@dataclass(frozen=True)
+class Padding:
+    """One text a row, as they came."""
+
+    keep: Tensor
+
+    def pack(self, values: Tensor, filler: int) -> Tensor:
+        return values
+
+    def unpack(self, states: Tensor) -> Tensor:
+        return states
+
+    def visibility(self) -> Tensor:
+        return self.keep[:, None]
+
+
+def lay_out(keep: Tensor) -> Packing | Padding:
+    """The longest text first, each into the first row with room, if that saves anything."""
+    if not keep.is_cpu:  # planning would wait for the GPU
+        return Padding(keep)
     lengths, capacity = keep.sum(1).tolist(), max(_ROW_TOKENS, keep.shape[1])
     filled: list[int] = []
     starts = [(0, 0)] * len(lengths)
@@ -46,6 +64,6 @@ def plan_packing(keep: Tensor) -> Packing | None:
         filled[row] += lengths[text]
     width = max(filled)
     if len(filled) * width >= keep.numel():
-        return None
+        return Padding(keep)
     firsts = torch.tensor([row * width + column for row, column in starts])
     return Packing(keep, (firsts[:, None] + keep.cumsum(1) - 1)[keep], (len(filled), width))

@@ -25,7 +25,7 @@ def mbart(world, tmp_path_factory):
     }
     torch.manual_seed(0)
     config = hf.MBartConfig(
-        vocab_size=len(tokenizer), d_model=16, init_std=1, decoder_start_token_id=2, **sizes
+        vocab_size=len(tokenizer), d_model=16, init_std=1.0, decoder_start_token_id=2, **sizes
     )
     hf.MBartForConditionalGeneration(config).save_pretrained(folder)
     return folder

@@ -11,8 +11,8 @@ import xmdetr
 from tests.support.launch import logged, refusal, run
 from tests.support.runs import checkpoints
 from xmdetr import UserError
-from xmdetr.model.loading import load_model
 from xmdetr.options import ModelOptions
+from xmdetr.vqa.loading import load_model
 
 WORDS = "roberta.embeddings.word_embeddings.weight"
 

@@ -21,12 +21,12 @@ from xmdetr.data.records import Caption, Question
 from xmdetr.engine.hardware import choose_hardware
 from xmdetr.engine.optimizer import Optimizer
 from xmdetr.engine.ranks import Ranks
-from xmdetr.model.adaptation import choose_trainable
-from xmdetr.model.loading import load_model
 from xmdetr.objectives.contrastive import ContrastiveObjective
 from xmdetr.objectives.mlm import MlmObjective
 from xmdetr.objectives.qa import QaObjective
 from xmdetr.options import ModelOptions
+from xmdetr.vqa.adaptation import choose_trainable
+from xmdetr.vqa.loading import load_model
 
 CASES = Path(__file__).parents[1] / "reference" / "cases"
 HEADS = ("type", "obj", "rel", "attr", "cat", "global")

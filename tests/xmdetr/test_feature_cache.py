@@ -12,9 +12,9 @@ from tests.support.launch import Started
 from xmdetr.batches.pictures import PictureEncoder, PictureReader
 from xmdetr.data.feature_cache import FeatureCache
 from xmdetr.engine.hardware import Hardware
-from xmdetr.model.loading import load_model
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import ModelOptions
+from xmdetr.vqa.loading import load_model
+from xmdetr.vqa.vqa_model import VqaModel
 
 CPU = Hardware(torch.device("cpu"), torch.float32)
 ENTRY_BYTES = 8192

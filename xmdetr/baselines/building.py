@@ -13,13 +13,13 @@ from mdetr.errors import UserError
 from mdetr.weights import check_weights
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.model import Baseline
-from xmdetr.baselines.pretrained import lasting_name
 from xmdetr.data.answers import UNKNOWN, AnswerList
 from xmdetr.data.question_table import QuestionTable
 from xmdetr.data.regions import RegionFeatures
 from xmdetr.language.tokenizer import BERT_SPECIAL, ROBERTA_SPECIAL, TextTokenizer
-from xmdetr.model.pack import Pack
 from xmdetr.options import BaselineName, BaselineOptions
+from xmdetr.vqa.pack import Pack
+from xmdetr.vqa.stock import lasting_name
 
 _OWN_WORDS = "the training questions' words"
 _MOST_WORDS = 30_000

@@ -12,9 +12,9 @@ from mdetr.models.freezing import specialise_backbone
 from mdetr.models.standardising import Standardiser
 from mdetr.pictures import normalise
 from xmdetr.baselines.config import BaselineConfig
-from xmdetr.baselines.pretrained import pretrained
 from xmdetr.downloads import model_file
 from xmdetr.files import read_json
+from xmdetr.vqa.stock import pretrained
 
 
 class _Patches(nn.Module):

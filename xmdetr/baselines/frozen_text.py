@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from mdetr.config import MdetrConfig
 from mdetr.models.standardising import Standardiser
 from mdetr.models.text import build_text_encoder, run_text_encoder
 from mdetr.weights import assign_weights, weights_hash
@@ -16,7 +15,7 @@ class FrozenText(nn.Module):
         super().__init__()
         config, (weights, path) = read_text_config(name), read_encoder(name)
         with torch.device("meta"):
-            self.encoder = build_text_encoder(MdetrConfig({}, text=config))
+            self.encoder = build_text_encoder(config)
         assign_weights(self.encoder, weights, str(path))
         self.encoder.requires_grad_(False)
         self.width, self.hash = config.hidden_size, weights_hash(self.encoder.state_dict())

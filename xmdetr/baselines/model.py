@@ -27,8 +27,8 @@ from xmdetr.baselines.visualbert import VisualBert
 from xmdetr.data.answers import AnswerList
 from xmdetr.data.regions import RegionFeatures
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.model.answering_model import AnsweringModel, Choices, Ranking, Response, Sight, ranking
 from xmdetr.options import BaselineName
+from xmdetr.vqa.answering_model import AnsweringModel, Choices, Ranking, Response, Sight, ranking
 
 _NEVER = -1e4
 _NETWORKS: dict[BaselineName, type[Network]] = {

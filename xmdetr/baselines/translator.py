@@ -7,10 +7,10 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from mdetr.errors import UserError
-from xmdetr.baselines.pretrained import pretrained
 from xmdetr.data.sources import FINEWEB_NAMES
 from xmdetr.engine.hardware import Hardware
 from xmdetr.options import TranslateOptions
+from xmdetr.vqa.stock import pretrained
 
 _NLLB_CODES = FINEWEB_NAMES | {"en": "eng_Latn", "zh": "zho_Hans"}
 _MOST_TOKENS = 500

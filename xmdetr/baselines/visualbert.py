@@ -7,8 +7,8 @@ from transformers import BertForMaskedLM
 from mdetr.errors import UserError
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.network import Fused, Inputs, Network
-from xmdetr.baselines.pretrained import pretrained
 from xmdetr.batches.tokens import Tokens
+from xmdetr.vqa.stock import pretrained
 
 
 class VisualBert(Network):

@@ -17,8 +17,8 @@ from mdetr.pictures import decode_picture, evaluation_pixels, longest_side, resa
 from xmdetr.data.feature_cache import FeatureCache
 from xmdetr.data.sampling import in_batches
 from xmdetr.engine.hardware import Hardware
-from xmdetr.model.answering_model import AnsweringModel
 from xmdetr.options import CommonOptions
+from xmdetr.vqa.answering_model import AnsweringModel
 
 _FEATURES_VERSION = 1  # raise it when preprocessing or the backbone's arithmetic changes
 _GPU_PICTURES_AT_ONCE = 16

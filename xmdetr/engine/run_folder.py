@@ -28,7 +28,7 @@ MAY_CHANGE = {
 }
 # The last is safetensors' own scratch file.
 _LEFT_BY_A_KILL = (f".*{PARTIAL_SUFFIX}", f"checkpoints/.*{PARTIAL_SUFFIX}", "checkpoints/.tmp*")
-_LIBRARIES = ("xmdetr", "torch", "torchvision", "timm", "transformers", "adapters", "datasets")
+_LIBRARIES = ("xmdetr", "torch", "torchvision", "timm", "transformers", "datasets")
 
 
 class RunFolder:

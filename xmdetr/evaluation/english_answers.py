@@ -13,9 +13,9 @@ from xmdetr.data.records import Question
 from xmdetr.engine.ranks import Ranks
 from xmdetr.evaluation.predict import predict
 from xmdetr.files import content_hash, read_json, write_json
-from xmdetr.model.answering_model import Base
-from xmdetr.model.loading import load_english_of
 from xmdetr.options import EvaluateOptions
+from xmdetr.vqa.answering_model import Base
+from xmdetr.vqa.loading import load_english_of
 
 log = logging.getLogger(__name__)
 

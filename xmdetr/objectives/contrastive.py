@@ -8,7 +8,7 @@ from xmdetr.batches.captions import CaptionBatch
 from xmdetr.batches.pictures import PictureEncoder
 from xmdetr.batches.tokens import Tokens
 from xmdetr.engine.ranks import Ranks
-from xmdetr.model.vqa_model import VqaModel
+from xmdetr.vqa.vqa_model import VqaModel
 
 _TEMPERATURE = 0.07
 

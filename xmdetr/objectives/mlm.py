@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from xmdetr.batches.masked_text import MaskedBatch
-from xmdetr.model.vqa_model import VqaModel
+from xmdetr.vqa.vqa_model import VqaModel
 
 
 class MlmObjective:

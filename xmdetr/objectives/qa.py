@@ -10,7 +10,7 @@ from mdetr.models.mdetr import BoxLayers
 from xmdetr.batches.pictures import PictureEncoder
 from xmdetr.batches.questions import QuestionBatch
 from xmdetr.batches.text_states import TextStates
-from xmdetr.model.vqa_model import VqaModel
+from xmdetr.vqa.vqa_model import VqaModel
 
 
 class QaObjective:

@@ -22,11 +22,11 @@ from xmdetr.data.records import Caption, picture_id
 from xmdetr.data.regions import RegionFeatures
 from xmdetr.data.sampling import EpochSampler
 from xmdetr.engine.stream import Stream
-from xmdetr.model.loading import find_pack
 from xmdetr.options import BaselineOptions
 from xmdetr.recipes.job import Job, started_job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 from xmdetr.recipes.train_inputs import shot_file
+from xmdetr.vqa.loading import find_pack
 
 log = logging.getLogger(__name__)
 

@@ -15,10 +15,10 @@ from xmdetr.data.sampling import EpochSampler, hold_out, updates_per_epoch
 from xmdetr.engine.stream import Stream
 from xmdetr.engine.trainer import Validation
 from xmdetr.evaluation.recall import caption_recall
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.objectives.contrastive import ContrastiveObjective
 from xmdetr.options import CaptionOptions
 from xmdetr.recipes.job import Job
+from xmdetr.vqa.vqa_model import VqaModel
 
 _HELD_OUT_SHARE = 0.1
 

@@ -12,11 +12,11 @@ from mdetr.weights import weights_hash
 from xmdetr.batches.text_states import TextStates
 from xmdetr.data.answers import AnswerList, answer_file_name
 from xmdetr.data.question_table import QuestionTable
-from xmdetr.model.english import choose_trainable, new_english_model
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import TrainOptions
 from xmdetr.recipes.job import EnglishTraining, Job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
+from xmdetr.vqa.english import choose_trainable, new_english_model
+from xmdetr.vqa.vqa_model import VqaModel
 
 log = logging.getLogger(__name__)
 

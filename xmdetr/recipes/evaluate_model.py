@@ -21,10 +21,10 @@ from xmdetr.evaluation.results import FORMAT_VERSION, describe, summary_line, wr
 from xmdetr.evaluation.scores import interval, match_rate, true_answers
 from xmdetr.evaluation.splits import Split, read_english_originals, read_split, split_file
 from xmdetr.files import write_json
-from xmdetr.model.card import record_score
-from xmdetr.model.loading import find_pack, load_model
-from xmdetr.model.pack import MANIFEST
 from xmdetr.options import ENGLISH, EvaluateOptions
+from xmdetr.vqa.card import record_score
+from xmdetr.vqa.loading import find_pack, load_model
+from xmdetr.vqa.pack import MANIFEST
 
 log = logging.getLogger(__name__)
 

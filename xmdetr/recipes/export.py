@@ -4,9 +4,9 @@ from mdetr.errors import UserError
 from xmdetr.data.answers import answer_file_name
 from xmdetr.files import write_json, written_whole
 from xmdetr.language.adapters import save_adapter
-from xmdetr.model.loading import load_model
-from xmdetr.model.published import write_published
 from xmdetr.options import ExportOptions
+from xmdetr.vqa.loading import load_model
+from xmdetr.vqa.published import write_published
 
 
 def export(options: ExportOptions) -> None:
@@ -23,6 +23,6 @@ def export(options: ExportOptions) -> None:
         answers = answer_file_name(model.mdetr.config.split_qa_heads)
         write_json(scratch / answers, model.answers.as_published())
         write_published(model, scratch / "checkpoint.pth")
-        if model.is_adapted:
-            save_adapter(model.mdetr.text_encoder, scratch / "adapter")
+        if model.reduction_factor:
+            save_adapter(model.mdetr.text_encoder, model.reduction_factor, scratch / "adapter")
     print(f"Wrote {', '.join(sorted(str(path) for path in folder.iterdir()))}")

@@ -17,13 +17,13 @@ from xmdetr.engine.trainer import Trainer, Validation
 from xmdetr.language.adapters import is_adapter_key
 from xmdetr.language.bridge import MAP_NAME
 from xmdetr.language.dictionary import Dictionary
-from xmdetr.model import adaptation
-from xmdetr.model.answering_model import AnsweringModel
-from xmdetr.model.loading import load_model
-from xmdetr.model.pack import write_pack
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import Recipe, TrainingOptions
 from xmdetr.recipes.provenance import data_used, settings
+from xmdetr.vqa import adaptation
+from xmdetr.vqa.answering_model import AnsweringModel
+from xmdetr.vqa.loading import load_model
+from xmdetr.vqa.pack import write_pack
+from xmdetr.vqa.vqa_model import VqaModel
 
 log = logging.getLogger(__name__)
 

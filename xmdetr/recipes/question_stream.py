@@ -25,11 +25,11 @@ from xmdetr.engine.trainer import Validation
 from xmdetr.evaluation.predict import predict
 from xmdetr.evaluation.scores import Answers, match_rate, true_answers
 from xmdetr.language.code_switching import CodeSwitcher
-from xmdetr.model.answering_model import AnsweringModel
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.objectives.qa import QaObjective
 from xmdetr.options import QaOptions
 from xmdetr.recipes.job import Job
+from xmdetr.vqa.answering_model import AnsweringModel
+from xmdetr.vqa.vqa_model import VqaModel
 
 log = logging.getLogger(__name__)
 

@@ -18,12 +18,12 @@ from xmdetr.engine.stream import Stream
 from xmdetr.engine.trainer import Validation
 from xmdetr.language import bridge
 from xmdetr.language.code_switching import CodeSwitcher
-from xmdetr.model.loading import load_english_of
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.objectives.distillation import DistillationObjective
 from xmdetr.options import TrainOptions
 from xmdetr.recipes.job import Job
 from xmdetr.recipes.question_stream import QuestionSet
+from xmdetr.vqa.loading import load_english_of
+from xmdetr.vqa.vqa_model import VqaModel
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,6 @@ from xmdetr.engine.stream import Stream
 from xmdetr.engine.trainer import Validation
 from xmdetr.language.dictionary import first_translations
 from xmdetr.language.orthography import Casing
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.objectives.mlm import MlmObjective
 from xmdetr.options import ENGLISH, PUBLISHED_MDETR, TrainOptions
 from xmdetr.recipes import train_inputs
@@ -21,6 +20,7 @@ from xmdetr.recipes.job import Job, started_job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 from xmdetr.recipes.switching import code_switcher, fully_switched, switched_texts
 from xmdetr.recipes.teacher import Distillation, load_teacher
+from xmdetr.vqa.vqa_model import VqaModel
 
 _EVAL_EVERY = 2000
 

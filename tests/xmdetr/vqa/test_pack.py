@@ -1,16 +1,16 @@
 import json
 import shutil
+from itertools import product
 
-import adapters
 import pytest
 import torch
-from transformers import RobertaModel
+from safetensors.torch import load_file
 
 import xmdetr
 from tests.support.launch import refusal, run
 from xmdetr import UserError
-from xmdetr.model.loading import load_model
 from xmdetr.options import ModelOptions
+from xmdetr.vqa.loading import load_model
 
 QUESTION = "Welche Farbe hat der Kreis, Ölzweig?"  # the last word's tokens never trained
 
@@ -73,15 +73,19 @@ def test_an_export_answers_like_its_pack(lang, german_run, world, tmp_path):
     assert "not empty" in refusal("export", "--load", source, "--output_dir", tmp_path)
 
 
-def test_the_adapters_library_loads_an_exported_adapter(german_run, tmp_path):
+def test_an_exported_adapter_has_the_adapters_librarys_layout(german_run, tmp_path):
     run("export", "--load", german_run, "--output_dir", tmp_path)
-    ours = load_model(str(german_run), ModelOptions()).mdetr.text_encoder
-    theirs = RobertaModel(type(ours.config)(**ours.config.to_diff_dict() | {"adapters": {}}))
-    adapters.init(theirs)
-    assert theirs.load_adapter(str(tmp_path / "adapter"), set_active=True) == "lm_adapter"
-    expected = {key: value for key, value in ours.state_dict().items() if "lm_adapter" in key}
-    assert expected
-    torch.testing.assert_close({key: theirs.state_dict()[key] for key in expected}, expected)
+    ours = load_model(str(german_run), ModelOptions()).mdetr.text_encoder.state_dict()
+    names = [
+        f"encoder.layer.{layer}.output.adapters.lm_adapter.adapter_{part}.{kind}"
+        for layer, part, kind in product((0, 1), ("down.0", "up"), ("weight", "bias"))
+    ]
+    folder = tmp_path / "adapter"
+    pickled = torch.load(folder / "pytorch_adapter.bin", weights_only=True)
+    for stored in (load_file(folder / "adapter.safetensors"), pickled):
+        torch.testing.assert_close(stored, {name: ours[name] for name in names})
+    described = json.loads((folder / "adapter_config.json").read_text())
+    assert (described["name"], described["config"]["reduction_factor"]) == ("lm_adapter", 16)
 
 
 def test_every_command_takes_a_published_xmdetr_file(german_run, world, tiny, tmp_path):

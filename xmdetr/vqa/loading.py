@@ -12,11 +12,11 @@ from xmdetr.data.answers import AnswerList, answer_file_name
 from xmdetr.data.locations import ANNOTATIONS_HELP
 from xmdetr.downloads import HUB_PREFIX, download, is_remote, is_url
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.model.answering_model import Base
-from xmdetr.model.pack import FILES, MANIFEST, Pack
-from xmdetr.model.published import from_published
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import ARCHITECTURE, CommonOptions, ModelOptions, TrainingOptions
+from xmdetr.vqa.answering_model import Base
+from xmdetr.vqa.pack import FILES, MANIFEST, Pack
+from xmdetr.vqa.published import from_published
+from xmdetr.vqa.vqa_model import VqaModel
 
 
 def load_model(source: str, options: ModelOptions) -> VqaModel:

@@ -1,7 +1,7 @@
 """Several languages on one copy of the English model."""
 
 from xmdetr.language.bridge import lower_layer_prefixes
-from xmdetr.model.vqa_model import VqaModel
+from xmdetr.vqa.vqa_model import VqaModel
 
 _TEXT = "text_encoder"
 _LAYER_MATRICES = ("attention.self", "attention.output.dense", "intermediate.dense", "output.dense")

@@ -19,7 +19,7 @@ from xmdetr.language.bridge import MAP_NAME, build_bridge
 from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.model.answering_model import AnsweringModel, Choices, Ranking, Response, Sight, ranking
+from xmdetr.vqa.answering_model import AnsweringModel, Choices, Ranking, Response, Sight, ranking
 
 EMBEDDING_LAYER = "mdetr.text_encoder.embeddings."
 _CONTRASTIVE_WIDTH = 64

@@ -14,8 +14,8 @@ from xmdetr.language.adapters import ADAPTER_NAME, is_adapter_key
 from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import MULTILINGUAL, TextTokenizer
-from xmdetr.model.answering_model import Base
-from xmdetr.model.vqa_model import EMBEDDING_LAYER, VqaModel
+from xmdetr.vqa.answering_model import Base
+from xmdetr.vqa.vqa_model import EMBEDDING_LAYER, VqaModel
 
 _TEXT = "transformer.text_encoder."
 _TEXT_AGAIN = "transformer.text_encoder_lm.roberta."

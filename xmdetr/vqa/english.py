@@ -7,8 +7,8 @@ from mdetr.weights import assign_weights
 from xmdetr.data.answers import AnswerList
 from xmdetr.language.pretrained import read_encoder, read_text_config
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import ARCHITECTURE, TrainOptions
+from xmdetr.vqa.vqa_model import VqaModel
 
 
 def new_english_model(options: TrainOptions, answers: AnswerList) -> VqaModel:

@@ -16,9 +16,9 @@ from xmdetr.files import check_format_version, read_json, write_json, written_wh
 from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import ROBERTA_SPECIAL, TextTokenizer
-from xmdetr.model.answering_model import AnsweringModel, Base
-from xmdetr.model.card import CARD, card_text
-from xmdetr.model.vqa_model import EMBEDDING_LAYER, Bridge, VqaModel
+from xmdetr.vqa.answering_model import AnsweringModel, Base
+from xmdetr.vqa.card import CARD, card_text
+from xmdetr.vqa.vqa_model import EMBEDDING_LAYER, Bridge, VqaModel
 
 FORMAT_VERSION = 1
 MANIFEST = "pack.json"

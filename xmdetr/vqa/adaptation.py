@@ -11,8 +11,8 @@ from xmdetr.language.informed_start import put_translations, similar_sources
 from xmdetr.language.lm_head import starting_lm_head
 from xmdetr.language.tokenizer import MULTILINGUAL, TextTokenizer
 from xmdetr.language.vocabulary import shared_tokens
-from xmdetr.model.vqa_model import VqaModel
 from xmdetr.options import ENGLISH, Recipe, TrainingOptions
+from xmdetr.vqa.vqa_model import VqaModel
 
 
 def start_language(
