@@ -59,9 +59,14 @@ def scaled_size(size: Size, short_side: int, long_limit: int) -> Size:
     return (short_side, long_side) if size[0] < size[1] else (long_side, short_side)
 
 
-def resample(picture: Image.Image, size: Size, region: Region | None = None) -> Tensor:
+def resample(
+    picture: Image.Image,
+    size: Size,
+    region: Region | None = None,
+    method: Image.Resampling = Image.Resampling.BILINEAR,
+) -> Tensor:
     """uint8 [height, width, 3]: a quarter of the bytes to move until `normalise`."""
-    return torch.from_numpy(np.array(picture.resize(size, Image.Resampling.BILINEAR, region)))
+    return torch.from_numpy(np.array(picture.resize(size, method, region)))
 
 
 def evaluation_pixels(picture: Image.Image, picture_size: int, short_side: int = 0) -> Tensor:

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from tests.support.blip import write_blip
 from tests.support.encoders import write_encoders
 from tests.support.launch import run
 from tests.support.server import FileServer
@@ -81,3 +82,8 @@ def german_run(adapt, english_run):
     folder = english_run.with_name("de")
     run(*adapt, "--max_steps", 20, "--lr", 3e-3, "--batch_size", 4, "--output_dir", folder, ranks=2)
     return folder
+
+
+@pytest.fixture(scope="session")
+def blip(world, tmp_path_factory):
+    return write_blip(world, tmp_path_factory.mktemp("models") / "blip")

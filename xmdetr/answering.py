@@ -29,8 +29,7 @@ from xmdetr.language.dictionary import first_translations
 from xmdetr.language.orthography import whole_words
 from xmdetr.options import ModelOptions, Precision
 from xmdetr.vqa.answering_model import AnsweringModel, Choices, Sight
-from xmdetr.vqa.sharing import share_frozen
-from xmdetr.vqa.vqa_model import VqaModel
+from xmdetr.vqa.english_model import EnglishModel
 
 Location = str | os.PathLike[str]
 
@@ -93,11 +92,12 @@ class Answerer:
         cache: FeatureCache | None = None,
     ) -> None:
         self.lang, self._model, self._hardware = model.lang, model, hardware
+        self.has_boxes = model.knows_boxes
         key = (model.base.hash, model.sight, hardware) if model.base else None
         viewer = _VIEWERS.get(key) if key else None
         if viewer:
-            assert isinstance(model, VqaModel) and isinstance(viewer.model, VqaModel)
-            share_frozen(model, viewer.model)
+            assert isinstance(model, EnglishModel) and isinstance(viewer.model, EnglishModel)
+            model.share_frozen(viewer.model)
         model.requires_grad_(False).place(hardware.device, hardware.dtype)
         self._view = viewer or _Viewer(model, hardware, cache)
         if key:
@@ -175,10 +175,11 @@ def load(
     precision: Precision = "auto",
     device: str | torch.device | None = None,
 ) -> Answerer:
-    """Load a run folder, a pack here or on the hub, or a published MDETR or xMDETR file or URL.
+    """Load a run folder, a pack or BLIP here or on the hub, or a published file or its URL.
 
-    A published file needs `answers`, its gqa_answer2id_by_type.json. `english_model` says where
-    a pack's English model is, if it has moved.
+    A published MDETR or xMDETR file needs `answers`, its gqa_answer2id_by_type.json. BLIP answers
+    within such a list, or freely without one. `english_model` says where a pack's English model
+    is, if it has moved.
     """
     hardware = choose_hardware(None if device is None else str(device), precision)
     options = ModelOptions(

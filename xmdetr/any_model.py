@@ -6,7 +6,8 @@ from pathlib import Path
 from mdetr.errors import UserError
 from xmdetr.options import ARCHITECTURE, CommonOptions, ModelOptions
 from xmdetr.vqa.answering_model import AnsweringModel
-from xmdetr.vqa.loading import find_pack, load_model
+from xmdetr.vqa.loading import load_model
+from xmdetr.vqa.sources import find_pack
 
 
 def load_any(

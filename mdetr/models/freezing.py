@@ -55,13 +55,19 @@ def specialise_backbone(
 
 
 def specialise_text_encoder(encoder: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
-    _round_frozen_matrices(encoder, dtype)
+    specialise_layers(encoder, device, dtype, passes_gradients=not is_frozen(encoder))
     if device.type == "cpu":
         embeddings = encoder.get_submodule("embeddings")
         # From here on, a pass that learns keeps its states in `dtype`, which saves many copies.
         embeddings.register_forward_hook(lambda _, __, s: s.to(dtype) if s.requires_grad else s)
-    if is_frozen(encoder) and _is_cpu_bf16(device, dtype):
-        cpu_kernels.use_cpu_kernels(encoder, fuse_activations=False)
+
+
+def specialise_layers(
+    stage: nn.Module, device: torch.device, dtype: torch.dtype, passes_gradients: bool
+) -> None:
+    _round_frozen_matrices(stage, dtype)
+    if not passes_gradients and _is_cpu_bf16(device, dtype):
+        cpu_kernels.use_cpu_kernels(stage, fuse_activations=False)
 
 
 def _has_cpu_kernels(device: torch.device) -> bool:

@@ -15,9 +15,9 @@ class Packing:
     shape: tuple[int, int]  # rows, width
 
     def pack(self, values: Tensor, filler: int) -> Tensor:
-        """[texts, length] to [rows, width]."""
-        packed = values.new_full(self.shape, filler)
-        packed.view(-1)[self.places] = values[self.keep]
+        """[texts, length, ...] to [rows, width, ...]."""
+        packed = values.new_full((*self.shape, *values.shape[2:]), filler)
+        packed.flatten(0, 1)[self.places] = values[self.keep]
         return packed
 
     def unpack(self, states: Tensor) -> Tensor:

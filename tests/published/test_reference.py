@@ -109,10 +109,10 @@ def test_losses_and_adapter_gradient(load):
         boxes = BoxCollector(path).boxes("q", text, Image.open(path).size, named)
         question = Question("q", path.name, text, f"{head}{sample['answer']}", head, boxes=boxes)
         shown.append(Shown(PictureReader(encoder).read(path), WHOLE_PICTURE, [question]))
-    batch = collate_questions(shown, model.tokenizer, model.answers)
-    real = batch.boxes.spans.any(-1)
-    assert_near(batch.boxes.spans[real], expected["positive_map"], 0)
-    assert_near(batch.boxes.boxes_cxcywh[real], expected["target_boxes"])
+    batch = collate_questions(shown, model)
+    real = batch.targets.boxes.spans.any(-1)
+    assert_near(batch.targets.boxes.spans[real], expected["positive_map"], 0)
+    assert_near(batch.targets.boxes.boxes_cxcywh[real], expected["target_boxes"])
 
     predictions = []
     model.mdetr.register_forward_hook(lambda _, __, output: predictions.append(output))
@@ -120,7 +120,7 @@ def test_losses_and_adapter_gradient(load):
 
     assert_near(predictions[0].grounding.token_logits[-1], expected["pred_logits"])
     pairs = np.stack([expected[f"matched_{part}"] for part in ("sample", "query", "target")])
-    assert match(predictions[0].grounding, batch.boxes)[1:].tolist() == pairs.tolist()
+    assert match(predictions[0].grounding, batch.targets.boxes)[1:].tolist() == pairs.tolist()
     assert losses["loss"] == pytest.approx(expected["loss_total"], rel=1e-5)
     for term in ("ce", "bbox", "giou", *(f"answer_{head}" for head in HEADS)):
         assert losses.get(f"loss_{term}", 0) == pytest.approx(expected[f"loss_{term}"], rel=1e-5)

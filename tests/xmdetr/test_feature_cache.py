@@ -14,7 +14,7 @@ from xmdetr.data.feature_cache import FeatureCache
 from xmdetr.engine.hardware import Hardware
 from xmdetr.options import ModelOptions
 from xmdetr.vqa.loading import load_model
-from xmdetr.vqa.vqa_model import VqaModel
+from xmdetr.vqa.mdetr.model import MdetrModel
 
 CPU = Hardware(torch.device("cpu"), torch.float32)
 ENTRY_BYTES = 8192
@@ -57,7 +57,7 @@ def test_the_key_is_content_weights_and_preprocessing(english_run, german_run, w
     resized.model.sight = replace(resized.model.sight, size=96)
     assert not is_cached(resized)
     other = encoder()
-    other.model = VqaModel(
+    other.model = MdetrModel(
         nudged(load_model(str(english_run), ModelOptions()).mdetr),
         first.model.tokenizer,
         first.model.answers,

@@ -18,8 +18,6 @@ from xmdetr.language.tokenizer import TextTokenizer, tokens_touching
 from xmdetr.language.word_order import reordered
 from xmdetr.options import TrainOptions
 
-_NOISE_CELLS = (6, 8)
-_CELL_SPREAD, _PICTURE_SPREAD = 0.6, 0.4  # as within and between a small model's real pictures
 _RATIOS = (0.7, 2.0)  # mostly every word, as in the questions that users will ask
 
 
@@ -38,7 +36,7 @@ class Side:
 class ParallelBatch:
     english: Side
     switched: Side
-    noise: Tensor  # [batch, rows, columns, width], in place of projected pictures
+    picture_seeds: list[int]  # they follow from the text, so not from how an update is split
     counts: dict[str, int]
 
     @property
@@ -53,7 +51,6 @@ class ParallelSource:
     english_tokenizer: TextTokenizer
     tokenizer: TextTokenizer
     switcher: CodeSwitcher
-    width: int
     options: TrainOptions
     ranks: Ranks
 
@@ -71,17 +68,10 @@ class ParallelSource:
             pieces = [piece for piece in copy.pieces if piece.new[0] < piece.new[1]]
             english.append(_words(self.english_tokenizer, text, [piece.old for piece in pieces]))
             switched.append(_words(self.tokenizer, copy.text, [piece.new for piece in pieces]))
-        counts = {"words": sum(len(words) for _, words in english), "pooled": len(pairs)}
-        noise = torch.stack([self._noise(copy.text) for _, copy in pairs])
-        return ParallelBatch(
-            _side(english), _side(switched), noise, counts | {"answers": len(pairs)}
-        )
-
-    def _noise(self, text: str) -> Tensor:
-        """It depends on the text alone, so not on how an update is split."""
-        random = torch.Generator().manual_seed(xxhash.xxh32_intdigest(text.encode()))
-        cells = _CELL_SPREAD * torch.randn(*_NOISE_CELLS, self.width, generator=random)
-        return cells + _PICTURE_SPREAD * torch.randn(self.width, generator=random)
+        counts = dict.fromkeys(("words", "vectors"), sum(len(words) for _, words in english))
+        counts |= dict.fromkeys(("pooled", "answers"), len(pairs))
+        seeds = [xxhash.xxh32_intdigest(copy.text.encode()) for _, copy in pairs]
+        return ParallelBatch(_side(english), _side(switched), seeds, counts)
 
     def _switch(self, draw: Draw) -> tuple[str, Switched]:
         text = self.table[draw.index].text

@@ -57,8 +57,8 @@ class PictureReader:
             _FEATURES_VERSION,
             PIL.__version__,
             self.picture_size,
-            "square" if self._sight.is_square else self._kind,
-            encoder.rough,
+            "square" if self._sight.is_square and self._kind == "map" else self._kind,
+            encoder.rough and not self._sight.is_square,
         )
         self._key_prefix = repr((model, preprocessing)).encode()
 
@@ -78,7 +78,8 @@ class PictureReader:
                 return Picture(features=features)
         picture = decode()
         if self._sight.is_square:
-            return Picture(resample(picture, (self.picture_size,) * 2), cache_key=key)
+            square = (self.picture_size, self.picture_size)
+            return Picture(resample(picture, square, None, self._sight.resampling), cache_key=key)
         if self._kind == "summary":
             stretched = (longest_side(self.picture_size), self.picture_size)
             return Picture(resample(picture, stretched), cache_key=key)

@@ -5,28 +5,23 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import torch
 from msgspec.structs import replace
-from tokenizers import Encoding
 from torch import Tensor
-from torchvision.ops import box_convert
 
-from mdetr.augmentation import boxes_in_view, random_short_side, random_view
-from mdetr.config import ANSWER_TYPES, TOKEN_CLASSES
-from mdetr.losses.answers import UNTYPED, AnswerTargets
-from mdetr.losses.matching import WEIGHTS, BoxTargets
+from mdetr.augmentation import random_short_side, random_view
 from mdetr.pictures import Region
 from xmdetr.batches.pictures import Picture, PictureReader, open_picture
 from xmdetr.batches.tokens import Tokens, encode_question, pad_tokens
-from xmdetr.data.answers import AnswerList
 from xmdetr.data.question_table import QuestionTable
 from xmdetr.data.records import NamedBox, Question
 from xmdetr.data.sampling import Draw, EpochSampler, in_batches, share_of
 from xmdetr.engine.ranks import Ranks
 from xmdetr.language.code_switching import CodeSwitcher, scheduled_ratio
-from xmdetr.language.tokenizer import TextTokenizer, tokens_touching
 from xmdetr.options import QaOptions
+from xmdetr.vqa.answering_model import AnsweringModel
 
 WHOLE_PICTURE = (0.0, 0.0, 1.0, 1.0)
 
@@ -36,8 +31,7 @@ class QuestionBatch:
     pictures: list[Picture]
     picture_of_question: list[int]
     tokens: Tokens
-    answers: AnswerTargets
-    boxes: BoxTargets | None  # None if no question's file has boxes
+    targets: Any  # the model's own `qa_targets`
     counts: dict[str, int]
     questions: list[Question]
 
@@ -59,8 +53,7 @@ class Shown:
 class QuestionSource:
     table: QuestionTable
     sampler: EpochSampler
-    tokenizer: TextTokenizer
-    answers: AnswerList
+    model: AnsweringModel
     reader: PictureReader
     switcher: CodeSwitcher | None
     options: QaOptions
@@ -76,8 +69,7 @@ class QuestionSource:
         return [
             collate_questions(
                 [self._show(list(group), ratio) for _, group in groupby(batch, lambda d: d.group)],
-                self.tokenizer,
-                self.answers,
+                self.model,
             )
             for batch in in_batches(draws, self.options.batch_size)
         ]
@@ -87,7 +79,7 @@ class QuestionSource:
         group = {index: self.table[index] for index in draws[0].group}
         questions = [self._switch(group[draw.index], draw, ratio) for draw in draws]
         path: Path = self.options.vg_img_path / questions[0].picture
-        if not self.options.augment:
+        if not self.options.augment or self.model.sight.is_square:
             return Shown(self.reader.read(path), WHOLE_PICTURE, questions)
         random = Random(f"view/{self.options.seed}/{draws[0].epoch}/{draws[0].group[0]}")
         if any(question.boxes is None for question in group.values()):
@@ -116,42 +108,14 @@ def switch_question(
     return replace(question, text=switched.text, boxes=boxes)
 
 
-def collate_questions(
-    shown: Sequence[Shown], tokenizer: TextTokenizer, answers: AnswerList
-) -> QuestionBatch:
+def collate_questions(shown: Sequence[Shown], model: AnsweringModel) -> QuestionBatch:
     questions = [question for view in shown for question in view.questions]
     views = [number for number, view in enumerate(shown) for _ in view.questions]
-    encodings = [encode_question(tokenizer, q.text, f"Question {q.id}") for q in questions]
-    types = [ANSWER_TYPES.index(q.semantic) if q.semantic else UNTYPED for q in questions]
-    classes = {
-        head: torch.tensor([answers.class_of(head, q.answer or "") for q in questions])
-        for head in answers.sizes
-    }
-    targets = AnswerTargets(torch.tensor(types), classes)
-    counts = {name: int(scored.sum()) for name, scored in targets.scored().items()}
-    boxes = None
-    if any(question.boxes is not None for question in questions):
-        boxes = _box_targets(questions, encodings, [shown[number].region for number in views])
-        counts |= dict.fromkeys(WEIGHTS, sum(boxes.num_boxes))
+    encodings = [encode_question(model.tokenizer, q.text, f"Question {q.id}") for q in questions]
+    targets, counts = model.qa_targets(questions, encodings, [shown[n].region for n in views])
     tokens = pad_tokens([encoding.ids for encoding in encodings])
     pictures = [view.picture for view in shown]
-    return QuestionBatch(pictures, views, tokens, targets, boxes, counts, questions)
-
-
-def _box_targets(
-    questions: list[Question], encodings: list[Encoding], regions: list[Region]
-) -> BoxTargets:
-    num_boxes = [len(question.boxes or []) for question in questions]
-    boxes = torch.zeros(len(questions), max(1, *num_boxes), 4)
-    spans = torch.zeros(*boxes.shape[:2], TOKEN_CLASSES)
-    for row, question in enumerate(questions):
-        if question.boxes:
-            xyxy = boxes_in_view(_corners(question.boxes), regions[row])
-            boxes[row, : len(xyxy)] = box_convert(xyxy, "xyxy", "cxcywh")
-            for column, box in enumerate(question.boxes):
-                spans[row, column, tokens_touching(encodings[row], box.spans)] = 1
-    annotated = torch.tensor([question.boxes is not None for question in questions])
-    return BoxTargets(boxes, spans, annotated, num_boxes)
+    return QuestionBatch(pictures, views, tokens, targets, counts, questions)
 
 
 def _corners(boxes: Sequence[NamedBox]) -> Tensor:

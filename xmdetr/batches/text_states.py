@@ -1,6 +1,6 @@
 """A frozen text encoder's states for a small set of questions, worked out once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import torch
 import xxhash
@@ -13,8 +13,7 @@ from xmdetr.data.sampling import in_batches
 from xmdetr.engine.loader import load
 from xmdetr.engine.progress import progress_bar
 from xmdetr.engine.ranks import Ranks
-
-TextStates = Callable[[Tensor, Tensor], Tensor]  # token ids and keep [B, T] to [B, T, width]
+from xmdetr.vqa.english_model import TextStates
 
 _MOST_QUESTIONS = 30_000  # about 0.6 GB of RoBERTa's states
 _QUESTIONS_AT_ONCE = 128

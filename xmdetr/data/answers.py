@@ -45,6 +45,11 @@ class AnswerList:
         )
 
     @classmethod
+    def empty(cls) -> Self:
+        """With this, a model that can write its answers does so freely."""
+        return cls({UNIFIED_HEAD: [UNKNOWN]})
+
+    @classmethod
     def read(cls, path: Path) -> Self:
         content = read_json(path, dict[str, int | dict[str, int]])
         typed = not all(isinstance(value, int) for value in content.values())

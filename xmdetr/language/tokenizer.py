@@ -21,9 +21,12 @@ class TextTokenizer:
         self,
         name: str,
         file: Path | bytes | None = None,
-        special: tuple[str, ...] = ROBERTA_SPECIAL,
+        special: tuple[str, ...] | None = ROBERTA_SPECIAL,
     ) -> None:
-        """`name` is a hub model or a folder; `file` is its tokenizer.json, or the text of that."""
+        """`name` is a hub model or a folder; `file` is its tokenizer.json, or the text of that.
+
+        With no `special`, it may have BERT's special tokens or RoBERTa's.
+        """
         self.name = str(Path(name).resolve()) if Path(name).is_dir() else name
         file = file or model_file(name, "tokenizer.json")
         self.definition = file if isinstance(file, bytes) else file.read_bytes()
@@ -31,6 +34,9 @@ class TextTokenizer:
             self.backend = Tokenizer.from_buffer(self.definition)
         except ValueError as error:
             raise UserError(f"{file!s} is damaged ({error}). Fetch it again.") from None
+        if special is None:
+            is_bert = self.backend.token_to_id(ROBERTA_SPECIAL[0]) is None
+            special = BERT_SPECIAL if is_bert else ROBERTA_SPECIAL
         self.special_ids = [self.backend.token_to_id(token) for token in special]
         if special == BERT_SPECIAL and None in self.special_ids:
             raise UserError(f"{name} lacks BERT's special tokens. Use a BERT.")

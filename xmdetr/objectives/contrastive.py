@@ -8,15 +8,15 @@ from xmdetr.batches.captions import CaptionBatch
 from xmdetr.batches.pictures import PictureEncoder
 from xmdetr.batches.tokens import Tokens
 from xmdetr.engine.ranks import Ranks
-from xmdetr.vqa.vqa_model import VqaModel
+from xmdetr.vqa.english_model import EnglishModel
 
 _TEMPERATURE = 0.07
 
 
 class ContrastiveObjective:
-    def __init__(self, model: VqaModel, encoder: PictureEncoder, ranks: Ranks) -> None:
+    def __init__(self, model: EnglishModel, encoder: PictureEncoder, ranks: Ranks) -> None:
         assert model.projections is not None
-        self._mdetr, self._projections = model.mdetr, model.projections
+        self._model, self._projections = model, model.projections
         self._encoder, self._ranks = encoder, ranks
         self.weights = {"new_image": 0.5, "en_image": 0.5, "en_new": 1.0}
 
@@ -24,7 +24,8 @@ class ContrastiveObjective:
         """[N, width] for "image" and each language, not normalised, gathered from all ranks."""
         sides, width = ["image", *batch.texts], self._projections.image.out_features
         if batch.num_samples:
-            pictures = torch.cat(self._encoder(batch.pictures)).flatten(1)
+            means = self._encoder.features(batch.pictures)
+            pictures = torch.stack([self._model.picture_summary(mean) for mean in means])
             texts = [self._projections.text(self._pooled(text)) for text in batch.texts.values()]
             own = torch.cat([self._projections.image(pictures), *texts], 1).float()
         else:  # this rank still takes part in both exchanges
@@ -49,4 +50,4 @@ class ContrastiveObjective:
             return {name: (one_way(a, b) + one_way(b, a)) / 2 for name, (a, b) in pairs.items()}
 
     def _pooled(self, tokens: Tokens) -> Tensor:
-        return tokens.mean(self._mdetr.text_states(tokens.ids, tokens.keep))
+        return tokens.mean(self._model.text_states(tokens.ids, tokens.keep))

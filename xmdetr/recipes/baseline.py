@@ -26,7 +26,7 @@ from xmdetr.options import BaselineOptions
 from xmdetr.recipes.job import Job, started_job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 from xmdetr.recipes.train_inputs import shot_file
-from xmdetr.vqa.loading import find_pack
+from xmdetr.vqa.sources import find_pack
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from xmdetr.evaluation.recall import caption_recall
 from xmdetr.objectives.contrastive import ContrastiveObjective
 from xmdetr.options import CaptionOptions
 from xmdetr.recipes.job import Job
-from xmdetr.vqa.vqa_model import VqaModel
+from xmdetr.vqa.english_model import EnglishModel
 
 _HELD_OUT_SHARE = 0.1
 
@@ -52,7 +52,7 @@ class CaptionSet:
             yield caption_text(caption.english or "")
 
     def stream_and_validation(
-        self, model: VqaModel, every: int, share: float = 1
+        self, model: EnglishModel, every: int, share: float = 1
     ) -> tuple[Stream, Validation]:
         options, job, captions = self._options, self._job, self._captions
         job.pictures |= {picture_id(captions[index].picture) for index in self._indices}

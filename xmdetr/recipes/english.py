@@ -9,14 +9,15 @@ from mdetr.errors import UserError
 from mdetr.models.freezing import is_frozen
 from mdetr.models.standardising import Standardiser
 from mdetr.weights import weights_hash
-from xmdetr.batches.text_states import TextStates
 from xmdetr.data.answers import AnswerList, answer_file_name
 from xmdetr.data.question_table import QuestionTable
 from xmdetr.options import TrainOptions
 from xmdetr.recipes.job import EnglishTraining, Job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
-from xmdetr.vqa.english import choose_trainable, new_english_model
-from xmdetr.vqa.vqa_model import VqaModel
+from xmdetr.vqa.english_model import TextStates
+from xmdetr.vqa.loading import require_mdetr
+from xmdetr.vqa.mdetr.english import choose_trainable, new_english_model
+from xmdetr.vqa.mdetr.model import MdetrModel
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ _PRETRAINED_RATE_SHARE = 0.1
 
 def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every: int) -> None:
     if options.load:
-        model = job.load(options.load)
+        model = require_mdetr(job.load(options.load), options.load, "trained with --lang en")
         if model.is_adapted:
             raise UserError(f"{options.load} is adapted to a language. Give an English model.")
     else:
@@ -44,7 +45,7 @@ def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every
     states: TextStates = model.mdetr.text_states
     if text_hash:
         states = questions.frozen_text_states(model, states, text_hash, num_reads)
-    stream = questions.stream(model, text_states=states)
+    stream = questions.stream(model, question_states=states)
     standardises = options.standardise and not (options.load or job.run.began_before("standardise"))
     standardisers = _standardise(model, questions, job) if standardises else {}
     english = EnglishTraining(weights, encoder_lr, standardisers)
@@ -52,7 +53,7 @@ def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every
     job.fit(model, [stream], options.max_steps, validation, english)
 
 
-def _standardise(model: VqaModel, questions: QuestionSet, job: Job) -> dict[str, Standardiser]:
+def _standardise(model: MdetrModel, questions: QuestionSet, job: Job) -> dict[str, Standardiser]:
     """Put a standardiser behind each frozen encoder."""
     mdetr = model.mdetr
     added: dict[str, Standardiser] = {}

@@ -23,8 +23,9 @@ from xmdetr.evaluation.splits import Split, read_english_originals, read_split, 
 from xmdetr.files import write_json
 from xmdetr.options import ENGLISH, EvaluateOptions
 from xmdetr.vqa.card import record_score
-from xmdetr.vqa.loading import find_pack, load_model
+from xmdetr.vqa.loading import load_model
 from xmdetr.vqa.pack import MANIFEST
+from xmdetr.vqa.sources import Saved, find_pack, locate
 
 log = logging.getLogger(__name__)
 
@@ -142,12 +143,11 @@ def _refuse_seen(source: str, split: Split, trained_on: set[str], options: Evalu
 def _packs_by_language(source: str, options: EvaluateOptions) -> dict[str, str]:
     """A single pack is scored in every language that has the split."""
     root, sources = Path(source), dict[str, str]()
-    if is_remote(source) or any((root / name).exists() for name in (MANIFEST, f"pack/{MANIFEST}")):
+    if is_remote(source) or _holds_a_model(root):
         present = [lang for lang in XGQA_LANGUAGES if split_file(options, lang).exists()]
         return dict.fromkeys(present or XGQA_LANGUAGES, source)
     for folder in sorted(root.glob("*/")):
-        is_model = any((folder / name).exists() for name in (MANIFEST, "pack", "config.json"))
-        if is_model and (pack := find_pack(str(folder))):
+        if _holds_a_model(folder) and (pack := find_pack(str(folder))):
             lang = pack.manifest.lang or folder.name
             if sources.setdefault(lang, str(folder)) != str(folder):
                 raise UserError(
@@ -161,8 +161,12 @@ def _packs_by_language(source: str, options: EvaluateOptions) -> dict[str, str]:
     return sources
 
 
+def _holds_a_model(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (MANIFEST, "pack", "config.json"))
+
+
 def _published_language(source: str, options: EvaluateOptions) -> str | None:
-    return load_model(source, options).lang
+    return ENGLISH if isinstance(locate(source), Saved) else load_model(source, options).lang
 
 
 def _default_folder(source: str) -> Path:

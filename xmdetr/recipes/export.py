@@ -5,15 +5,15 @@ from xmdetr.data.answers import answer_file_name
 from xmdetr.files import write_json, written_whole
 from xmdetr.language.adapters import save_adapter
 from xmdetr.options import ExportOptions
-from xmdetr.vqa.loading import load_model
-from xmdetr.vqa.published import write_published
+from xmdetr.vqa.loading import load_mdetr
+from xmdetr.vqa.mdetr.published import write_published
 
 
 def export(options: ExportOptions) -> None:
     folder = options.output_dir
     if folder.is_file() or any(folder.glob("*")):
         raise UserError(f"{folder} is not empty. Choose a new --output_dir.")
-    model = load_model(options.load, options)
+    model = load_mdetr(options.load, options, "exported. Share the pack itself")
     if model.bridge:
         raise UserError(
             f"{options.load} is a bridge pack, which the published layout has no place for. "

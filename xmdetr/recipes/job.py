@@ -21,9 +21,9 @@ from xmdetr.options import Recipe, TrainingOptions
 from xmdetr.recipes.provenance import data_used, settings
 from xmdetr.vqa import adaptation
 from xmdetr.vqa.answering_model import AnsweringModel
+from xmdetr.vqa.english_model import EnglishModel
 from xmdetr.vqa.loading import load_model
 from xmdetr.vqa.pack import write_pack
-from xmdetr.vqa.vqa_model import VqaModel
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Job:
     pictures: set[str] = field(default_factory=set)  # the ids of those that it trains on
     pretrained: list[str] = field(default_factory=list)  # the models that it builds on
 
-    def load(self, source: str) -> VqaModel:
+    def load(self, source: str) -> EnglishModel:
         model = load_model(source, self.options)
         assert model.base is not None
         if not model.history:
@@ -51,7 +51,7 @@ class Job:
 
     def prepare_language(
         self,
-        model: VqaModel,
+        model: EnglishModel,
         texts: Iterable[str],
         lm_head: bool = False,
         projections: bool = False,

@@ -27,7 +27,10 @@ def predict(options: PredictOptions) -> None:
     from xmdetr.batches.pictures import open_picture  # mistakes above need not wait for PyTorch
     from xmdetr.recipes.asking import answerers
 
-    models, opened = answerers(options), lru_cache(1)(open_picture)
+    models, opened = (
+        answerers(options, bool(options.json or options.draw)),
+        lru_cache(1)(open_picture),
+    )
     languages = [_language(request, options.lang, list(models)) for request in requests]
     for request, lang in zip(requests, languages, strict=True):
         models[lang].encoded(request.question, f"{request.place}: the question")

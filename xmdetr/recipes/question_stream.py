@@ -29,7 +29,7 @@ from xmdetr.objectives.qa import QaObjective
 from xmdetr.options import QaOptions
 from xmdetr.recipes.job import Job
 from xmdetr.vqa.answering_model import AnsweringModel
-from xmdetr.vqa.vqa_model import VqaModel
+from xmdetr.vqa.english_model import EnglishModel
 
 log = logging.getLogger(__name__)
 
@@ -100,13 +100,15 @@ class QuestionSet:
 
     def stream(
         self,
-        model: VqaModel,
+        model: EnglishModel,
         share: float = 1,
         switcher: CodeSwitcher | None = None,
-        text_states: TextStates | None = None,
+        question_states: TextStates | None = None,
     ) -> Stream:
         options, (source, encoder) = self._options, self.source(model, switcher)
-        objective = QaObjective(model, encoder, options.qa_loss_coef, options.aux_loss, text_states)
+        objective = QaObjective(
+            model, encoder, options.qa_loss_coef, options.aux_loss, question_states
+        )
         return Stream(self._name, source, objective, share)
 
     def source(
@@ -114,20 +116,19 @@ class QuestionSet:
     ) -> tuple[QuestionSource, PictureEncoder]:
         options, job, table = self._options, self._job, self.table
         self._require_short(model)
-        if unlisted := model.answers.count_unlisted(table.answer_counts()):
+        if unlisted := model.count_unlearnable(table.answer_counts()):
             log.info(
                 "%d of the answers in %s are not listed, so cannot be learnt.", unlisted, table.name
             )
         job.pictures |= self.picture_ids()
         grouping = (table.picture_numbers, options.questions_per_picture)
         sampler = EpochSampler(self.indices, *grouping, job.run.samples_per_update, options.seed)
-        views_recur = not options.augment or len(table.pictures) <= _FEW_PICTURES
+        is_augmented = options.augment and not model.sight.is_square
+        views_recur = not is_augmented or len(table.pictures) <= _FEW_PICTURES
         features = feature_cache(options) if views_recur else None
-        encoder = PictureEncoder(model, job.ranks.hardware, features, rough=options.augment)
+        encoder = PictureEncoder(model, job.ranks.hardware, features, rough=is_augmented)
         reader = PictureReader(encoder)
-        source = QuestionSource(
-            table, sampler, model.tokenizer, model.answers, reader, switcher, options, job.ranks
-        )
+        source = QuestionSource(table, sampler, model, reader, switcher, options, job.ranks)
         return source, encoder
 
     def _require_short(self, model: AnsweringModel) -> None:
@@ -146,7 +147,7 @@ def answer_validation(
     every: int,
     job: Job,
     at_start: bool = False,
-    originals: tuple[VqaModel, Sequence[Question]] | None = None,
+    originals: tuple[EnglishModel, Sequence[Question]] | None = None,
 ) -> Validation:
     """Chooses by accuracy, or by agreement if given the English model and its questions."""
     options, ranks = job.options, job.ranks

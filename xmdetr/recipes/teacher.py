@@ -22,8 +22,8 @@ from xmdetr.objectives.distillation import DistillationObjective
 from xmdetr.options import TrainOptions
 from xmdetr.recipes.job import Job
 from xmdetr.recipes.question_stream import QuestionSet
+from xmdetr.vqa.english_model import EnglishModel
 from xmdetr.vqa.loading import load_english_of
-from xmdetr.vqa.vqa_model import VqaModel
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +32,11 @@ _SHARED_BY = 4  # about so many runs read the same English model's cached states
 
 @dataclass(frozen=True)
 class Teacher:
-    model: VqaModel
+    model: EnglishModel
     text_encoder_hash: str
 
 
-def load_teacher(model: VqaModel, options: TrainOptions, job: Job) -> Teacher | None:
+def load_teacher(model: EnglishModel, options: TrainOptions, job: Job) -> Teacher | None:
     """None for a published xMDETR file, unless --english_model names its English model."""
     assert model.base is not None
     teacher = load_english_of(model.base, model.answers, options)
@@ -47,7 +47,7 @@ def load_teacher(model: VqaModel, options: TrainOptions, job: Job) -> Teacher | 
         return None
     assert teacher.base is not None
     job.fingerprints["English model"] = teacher.base.hash
-    text_encoder_hash = weights_hash(teacher.mdetr.text_encoder.state_dict())
+    text_encoder_hash = weights_hash(teacher.text_encoder.state_dict())
     teacher.requires_grad_(False).place(job.ranks.hardware.device, job.ranks.hardware.dtype)
     return Teacher(teacher, text_encoder_hash)
 
@@ -55,7 +55,7 @@ def load_teacher(model: VqaModel, options: TrainOptions, job: Job) -> Teacher | 
 class Distillation:
     def __init__(
         self,
-        model: VqaModel,
+        model: EnglishModel,
         english: Teacher,
         questions: QuestionSet,
         switcher: CodeSwitcher,
@@ -76,16 +76,17 @@ class Distillation:
             teacher.tokenizer,
             model.tokenizer,
             switcher,
-            model.mdetr.config.hidden_dim,
             options,
             job.ranks,
         )
         num_reads = _SHARED_BY * options.max_steps * per_update
-        states = questions.frozen_text_states(
-            teacher, teacher.mdetr.text_states, english.text_encoder_hash, num_reads
+        states = teacher.frozen_question_states(
+            lambda: questions.frozen_text_states(
+                teacher, teacher.question_states, english.text_encoder_hash, num_reads
+            )
         )
         weight = 0 if job.run.began_before("answer_kl_coef") else options.answer_kl_coef
-        self._objective = DistillationObjective(model.mdetr, teacher.mdetr, states, weight)
+        self._objective = DistillationObjective(model, teacher, states, weight)
 
     def stream(self, share: float) -> Stream:
         return Stream("distill", self._source, self._objective, share)
@@ -104,21 +105,20 @@ class Distillation:
         return Validation(run, "closeness", every)
 
     def start_bridge(self, num_questions: int) -> None:
-        """Fit the bridge's map to word-aligned states of the two encoders' lower layers."""
+        """Fit the bridge's map to the two models' states there, aligned word by word."""
         indices = np.random.default_rng(0).permutation(self._questions.indices)[:num_questions]
-        own, english = self._model.mdetr.text_encoder, self._teacher.mdetr.text_encoder
-        width = own.config.hidden_size
-        total = torch.zeros(width + 1, 2 * width + 1, dtype=torch.double)
+        linear = self._model.bridge_map
+        size = linear.in_features + 1
+        total = torch.zeros(size, size + linear.out_features, dtype=torch.double)
 
-        def states(model: VqaModel, side: Side) -> torch.Tensor:
-            return side.by_word(model.mdetr.text_states(side.tokens.ids, side.tokens.keep))
+        def states(model: EnglishModel, side: Side) -> torch.Tensor:
+            return side.by_word(model.states_at_bridge(side.tokens.ids, side.tokens.keep))
 
-        with bridge.lower_layers_only(own), bridge.lower_layers_only(english):
-            for batch in self._switched([self._questions.table[index] for index in indices]):
-                real = batch.english.words.any(2)
-                aligned = states(self._model, batch.switched), states(self._teacher, batch.english)
-                total += bridge.moments(*(side[real] for side in aligned)).cpu()
-        bridge.fit_map(own, self._job.ranks.sum_(total))
+        for batch in self._switched([self._questions.table[index] for index in indices]):
+            real = batch.english.words.any(2)
+            aligned = states(self._model, batch.switched), states(self._teacher, batch.english)
+            total += bridge.moments(*(side[real] for side in aligned)).cpu()
+        bridge.fit_map(linear, self._job.ranks.sum_(total))
 
     def _switched(self, questions: Sequence[Question]) -> Iterator[ParallelBatch]:
         """This rank's batches, with every word swapped. The caller's loop has no gradients."""

@@ -20,7 +20,7 @@ from xmdetr.recipes.job import Job, started_job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 from xmdetr.recipes.switching import code_switcher, fully_switched, switched_texts
 from xmdetr.recipes.teacher import Distillation, load_teacher
-from xmdetr.vqa.vqa_model import VqaModel
+from xmdetr.vqa.english_model import EnglishModel
 
 _EVAL_EVERY = 2000
 
@@ -96,7 +96,7 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
     job.fit(model, streams, options.max_steps, _combined(validations), muon=muon)
 
 
-def _check_recipe(model: VqaModel, options: TrainOptions) -> None:
+def _check_recipe(model: EnglishModel, options: TrainOptions) -> None:
     if model.is_adapted and (options.recipe == "bridge") != bool(model.bridge):
         remedy = "Give --recipe bridge" if model.bridge else "Load the English model"
         raise UserError(f"--recipe {options.recipe} cannot continue {options.load}. {remedy}.")

@@ -1,1 +1,1 @@
-"""MDETR with its tokenizer, answers and language, and the files that hold them."""
+"""What every English model offers, MDETR and BLIP behind it, and packs."""

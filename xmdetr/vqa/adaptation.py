@@ -12,11 +12,11 @@ from xmdetr.language.lm_head import starting_lm_head
 from xmdetr.language.tokenizer import MULTILINGUAL, TextTokenizer
 from xmdetr.language.vocabulary import shared_tokens
 from xmdetr.options import ENGLISH, Recipe, TrainingOptions
-from xmdetr.vqa.vqa_model import VqaModel
+from xmdetr.vqa.english_model import EnglishModel
 
 
 def start_language(
-    model: VqaModel,
+    model: EnglishModel,
     options: TrainingOptions,
     device: torch.device,
     dtype: torch.dtype,
@@ -44,14 +44,14 @@ def start_language(
 
 
 def choose_trainable(
-    model: VqaModel, tokens: Iterable[int], lm_head: bool = False, projections: bool = False
+    model: EnglishModel, tokens: Iterable[int], lm_head: bool = False, projections: bool = False
 ) -> None:
     """Freeze all but the model's `language_weights`, with rows for these tokens."""
     if model.bridge is None:
         model.embedding.give_rows_to(tokens)
     if lm_head and model.lm_head is None:
-        text = model.mdetr.config.text
-        model.lm_head = starting_lm_head(model.pretrained_text_encoder, text, model.embedding)
+        config = model.text_encoder.config
+        model.lm_head = starting_lm_head(config, model.embedding, *model.pretrained_lm_head())
     if projections and model.projections is None:
         model.add_projections()
     language = model.language_weights()

@@ -7,11 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
+from tokenizers import Encoding
 from torch import Tensor, nn
 
+from mdetr.errors import UserError
 from mdetr.models.mdetr import Grounding
+from mdetr.pictures import Region
 from mdetr.weights import Weights
 from xmdetr.data.answers import AnswerList
+from xmdetr.data.records import Question
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.options import ENGLISH
 
@@ -36,6 +41,7 @@ class Sight:
     backbone: str
     size: int  # the short side, in pixels
     is_square: bool = False
+    resampling: Image.Resampling = Image.Resampling.BILINEAR
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ class AnsweringModel(nn.Module, ABC):
         self.tokenizer, self.answers = tokenizer, answers
         self.lang: str | None = ENGLISH
         self.base: Base | None = None
+        self.knows_boxes = False  # one that never saw any would be sure of random ones
         self.seen_pictures: set[str] = set()
         self.history: list[dict[str, Any]] = []
         self.translations: dict[str, str] = {}  # of answers, into `lang`
@@ -77,6 +84,20 @@ class AnsweringModel(nn.Module, ABC):
 
     def stored_features(self, picture: Path) -> Tensor:
         raise NotImplementedError
+
+    def answer_within(self, answers: AnswerList, source: str) -> None:
+        """Only a model that writes its answers can take another list."""
+        if answers.by_head != self.answers.by_head:
+            raise UserError(f"{source} has its own answer list, which differs. Drop --answers.")
+
+    def count_unlearnable(self, answer_counts: dict[str, int]) -> int:
+        return self.answers.count_unlisted(answer_counts)
+
+    def qa_targets(
+        self, questions: Sequence[Question], encodings: Sequence[Encoding], views: Sequence[Region]
+    ) -> tuple[Any, dict[str, int]]:
+        """What it should say, and how many items each loss term covers. Loaders call this."""
+        return None, {"answer": len(questions)}
 
     @abstractmethod
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
@@ -101,6 +122,9 @@ class AnsweringModel(nn.Module, ABC):
     @abstractmethod
     def pack_fields(self, folder: Path) -> dict[str, Any]:
         """What its kind adds to the manifest of a pack in `folder`."""
+
+    def restore_pack_fields(self, manifest: Any) -> None:
+        """The reverse, for what building the model has not set already."""
 
 
 def ranking(answers: Sequence[str], logits: Tensor, top: int, share: float = 1) -> Ranking:

@@ -1,107 +1,123 @@
-"""`--load`: a published file, a URL, a pack here or on the hub, or a run folder."""
+"""`--load`: a published file, a URL, a pack or a saved model here or on the hub, or a run."""
 
-from functools import cache
+import logging
 from pathlib import Path
-
-from huggingface_hub import snapshot_download
 
 from mdetr.errors import UserError
 from mdetr.models.backbone import architecture_name
 from mdetr.published import read_checkpoint, read_config
 from xmdetr.data.answers import AnswerList, answer_file_name
 from xmdetr.data.locations import ANNOTATIONS_HELP
-from xmdetr.downloads import HUB_PREFIX, download, is_remote, is_url
+from xmdetr.downloads import download, is_url
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.options import ARCHITECTURE, CommonOptions, ModelOptions, TrainingOptions
 from xmdetr.vqa.answering_model import Base
-from xmdetr.vqa.pack import FILES, MANIFEST, Pack
-from xmdetr.vqa.published import from_published
-from xmdetr.vqa.vqa_model import VqaModel
+from xmdetr.vqa.blip.model import load_blip
+from xmdetr.vqa.english_model import EnglishModel
+from xmdetr.vqa.mdetr.english import stored_english_model
+from xmdetr.vqa.mdetr.model import MdetrModel
+from xmdetr.vqa.mdetr.published import from_published
+from xmdetr.vqa.pack import Pack
+from xmdetr.vqa.sources import Saved, locate
+
+log = logging.getLogger(__name__)
+
+# English models that `transformers` saves, by their `model_type`.
+SAVED_MODELS = {"blip": load_blip}
 
 
-def load_model(source: str, options: ModelOptions) -> VqaModel:
+def load_model(source: str, options: ModelOptions) -> EnglishModel:
     """The model on the CPU in fp32, not yet placed."""
-    pack = find_pack(source)
-    if pack is None:
-        model = _load_published(source, options, options.ema)
+    pack = locate(source)
+    if isinstance(pack, Pack) and pack.manifest.base:
+        model = _load_language_pack(pack, options)
     else:
-        if options.answers and AnswerList.read(options.answers).by_head != pack.answers().by_head:
-            raise UserError(f"{source} has its own answer list, which differs. Drop --answers.")
-        model = _load_language_pack(pack, options) if pack.manifest.base else pack.english_model()
+        model = _load_base(source, options, options.ema)
+    if isinstance(pack, Pack) and options.answers:
+        model.answer_within(AnswerList.read(options.answers), source)
     if isinstance(options, CommonOptions):
         check_restated(model, options, source)
     return model
 
 
-def load_english_of(base: Base, answers: AnswerList, options: ModelOptions) -> VqaModel | None:
+def load_mdetr(source: str, options: ModelOptions, purpose: str) -> MdetrModel:
+    return require_mdetr(load_model(source, options), source, purpose)
+
+
+def require_mdetr(model: EnglishModel, source: str, purpose: str) -> MdetrModel:
+    if not isinstance(model, MdetrModel):
+        raise UserError(f"{source} is not an MDETR, and only that can be {purpose}.")
+    return model
+
+
+def load_english_of(base: Base, answers: AnswerList, options: ModelOptions) -> EnglishModel | None:
     """None if the base is a published xMDETR file, and no option names its English model."""
     source, ema = base.source, base.ema
     if not base.is_english:
         if options.english_model is None or Path(options.english_model).resolve() == Path(source):
             return None
         source, ema = options.english_model, options.ema
-    pack = find_pack(source)
-    model = pack.english_model() if pack else _load_published(source, options, ema, answers)
-    if model.is_adapted or model.mdetr.config.answer_sizes != answers.sizes:
+    model = _load_base(source, options, ema, answers)
+    if model.is_adapted or model.answers.sizes != answers.sizes:
         raise UserError(f"{source} is not an English model with the same answers. Give MDETR's.")
     return model
 
 
-def find_pack(source: str) -> Pack | None:
-    path = Path(source)
-    if is_url(source) or path.is_file():
-        return None
-    if is_remote(source):
-        return _hub_pack(source.removeprefix(HUB_PREFIX))
-    for folder in (path, path / "pack"):
-        if (folder / MANIFEST).is_file():
-            return Pack(folder)
-    if (path / "config.json").exists():
-        raise UserError(f"{source} has no pack yet. Finish that run by repeating its command.")
-    problem = "is not a pack or a run folder" if path.exists() else "does not exist"
-    raise UserError(f"{source} {problem}. Give a checkpoint file, URL, pack or run folder.")
-
-
-@cache
-def _hub_pack(name: str) -> Pack:
-    repository, _, revision = name.partition("@")
-    try:
-        folder = Path(
-            snapshot_download(repository, revision=revision or None, allow_patterns=list(FILES))
-        )
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"{name} does not exist here, and could not be fetched from the Hugging Face hub "
-            f"({type(error).__name__}). Check the name; for a private pack, run `hf auth login`."
-        ) from None
-    if not (folder / MANIFEST).is_file():
-        raise UserError(f"{name} on the hub has no {MANIFEST}. Upload a run's pack folder.")
-    return Pack(folder, f"{HUB_PREFIX}{repository}@{folder.name}")  # which is its commit
-
-
-def _load_language_pack(pack: Pack, options: ModelOptions) -> VqaModel:
+def _load_language_pack(pack: Pack, options: ModelOptions) -> EnglishModel:
     assert pack.manifest.base is not None
-    source, tokenizer = options.english_model or pack.base_source(), pack.tokenizer()
-    if english := find_pack(source):
-        model = english.english_model()
-    else:
-        ema = options.ema and pack.manifest.base.ema
-        model = _load_published(source, options, ema, pack.answers(), tokenizer)
+    source, tokenizer = options.english_model or pack.base_source(), pack.tokenizer(None)
+    ema = options.ema and pack.manifest.base.ema
+    model = _load_base(source, options, ema, pack.answers(), tokenizer)
     pack.apply_to(model, tokenizer)
     return model
+
+
+def _load_base(
+    source: str,
+    options: ModelOptions,
+    ema: bool,
+    answers: AnswerList | None = None,
+    tokenizer: TextTokenizer | None = None,
+) -> EnglishModel:
+    found = locate(source)
+    if isinstance(found, Pack):
+        return stored_english_model(found)
+    if found is None:
+        return _load_published(source, options, ema, answers, tokenizer)
+    return _load_saved(found, source, answers or _usual_answers(source, options))
+
+
+def _load_saved(saved: Saved, source: str, answers: AnswerList) -> EnglishModel:
+    if saved.model_type not in SAVED_MODELS:
+        raise UserError(
+            f"{source} is a {saved.model_type} model. Give an MDETR, a BLIP for question "
+            "answering, or a pack."
+        )
+    return SAVED_MODELS[saved.model_type](saved, answers)
+
+
+def _usual_answers(source: str, options: ModelOptions) -> AnswerList:
+    """GQA's list applies only to the commands that read GQA."""
+    usual = (options.gqa_ann_path / answer_file_name(split) for split in (True, False))
+    at_hand = (file for file in usual if isinstance(options, CommonOptions) and file.is_file())
+    file = options.answers or next(at_hand, None)
+    if isinstance(options, CommonOptions):
+        how = f"within {file}" if file else "freely. Scores on GQA need its list: give --answers"
+        log.info("%s answers %s.", source, how)
+    return AnswerList.read(file) if file else AnswerList.empty()
 
 
 def _load_published(
     source: str,
     options: ModelOptions,
     ema: bool,
-    answers: AnswerList | None = None,
-    tokenizer: TextTokenizer | None = None,
-) -> VqaModel:
+    answers: AnswerList | None,
+    tokenizer: TextTokenizer | None,
+) -> MdetrModel:
     path = download(source, options.cache_dir) if is_url(source) else Path(source)
     checkpoint = read_checkpoint(path, ema)
+    config, file = read_config(checkpoint), None
     if answers is None:
-        config = read_config(checkpoint)
         file = options.answers or options.gqa_ann_path / answer_file_name(config.split_qa_heads)
         if not file.is_file():
             raise UserError(
@@ -109,33 +125,33 @@ def _load_published(
                 "Give its path as --answers, or as answers= in Python."
             )
         answers = AnswerList.read(file)
-        if answers.sizes != config.answer_sizes:
-            raise UserError(
-                f"{file} lists {answers.sizes} answers, but {source} has {config.answer_sizes}. "
-                "Give the list that it was trained with."
-            )
+    if answers.sizes != config.answer_sizes:
+        raise UserError(
+            f"{file or 'The pack'} lists {answers.sizes} answers, but {source} has "
+            f"{config.answer_sizes}. Give the model and the list that it was trained with."
+        )
     base = Base(source if is_url(source) else str(path.resolve()), hash="", ema=ema)
     return from_published(checkpoint, base, answers, tokenizer)
 
 
-def check_restated(model: VqaModel, options: CommonOptions, source: str) -> None:
+def check_restated(model: EnglishModel, options: CommonOptions, source: str) -> None:
     """A flag that describes the architecture must describe this model's."""
-    config = model.mdetr.config
-    actual = {name: getattr(config, name) for name in ARCHITECTURE}
+    options.refuse(model.unused_options, f"on {source}")
+    actual = dict.fromkeys((*ARCHITECTURE, "split_qa_heads", "unified_qa_head"))
+    actual |= model.architecture()
     will_be_adapted = isinstance(options, TrainingOptions) and not model.is_adapted
     if not will_be_adapted:
         actual["text_tokenizer_type"] = model.tokenizer.name
         actual["reduction_factor"] = model.reduction_factor
     for name, value in actual.items():
         stated = getattr(options, name, None)
-        if stated is not None and _canonical(name, stated) != _canonical(name, value):
+        if stated and _canonical(name, stated) != _canonical(name, value):
+            if not value or stated is True:
+                raise UserError(f"--{name} does not describe {source}. Drop the flag.")
             raise UserError(f"--{name} is {stated}, but {source} has {value}. Drop the flag.")
-    if options.unified_qa_head if config.split_qa_heads else options.split_qa_heads:
-        flag = "unified_qa_head" if config.split_qa_heads else "split_qa_heads"
-        raise UserError(f"--{flag} does not describe {source}. Drop the flag.")
 
 
 def _canonical(name: str, value: object) -> object:
-    if name == "backbone":
+    if name == "backbone" and value:
         return architecture_name(str(value))
     return Path(value).name if isinstance(value, str) else value  # FacebookAI/x is x

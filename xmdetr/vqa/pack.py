@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 
 from mdetr.config import MdetrConfig
 from mdetr.errors import UserError
-from mdetr.weights import Weights, assign_weights, check_weights, empty_model, weights_hash
+from mdetr.weights import Weights, assign_weights, check_weights, weights_hash
 from xmdetr.data.answers import AnswerList
 from xmdetr.files import check_format_version, read_json, write_json, written_whole
 from xmdetr.language.embedding import NewEmbedding
@@ -18,7 +18,7 @@ from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import ROBERTA_SPECIAL, TextTokenizer
 from xmdetr.vqa.answering_model import AnsweringModel, Base
 from xmdetr.vqa.card import CARD, card_text
-from xmdetr.vqa.vqa_model import EMBEDDING_LAYER, Bridge, VqaModel
+from xmdetr.vqa.english_model import Bridge, EnglishModel
 
 FORMAT_VERSION = 1
 MANIFEST = "pack.json"
@@ -75,7 +75,7 @@ class Pack:
         check_format_version(version, FORMAT_VERSION, folder / MANIFEST)
         self.manifest = read_json(folder / MANIFEST, Manifest)
 
-    def tokenizer(self, special: tuple[str, ...] = ROBERTA_SPECIAL) -> TextTokenizer:
+    def tokenizer(self, special: tuple[str, ...] | None = ROBERTA_SPECIAL) -> TextTokenizer:
         return TextTokenizer(self.manifest.tokenizer, self.folder / _TOKENIZER, special)
 
     def answers(self) -> AnswerList:
@@ -98,19 +98,7 @@ class Pack:
             "with --english_model."
         )
 
-    def english_model(self) -> VqaModel:
-        if self.manifest.baseline:
-            raise UserError(f"{self.folder} is a baseline. Go on with it by `xmdetr baseline`.")
-        if self.manifest.architecture is None:
-            raise UserError(f"{self.folder} is a language pack. Give the English model itself.")
-        mdetr = empty_model(self.manifest.architecture)
-        assign_weights(mdetr, self.weights(), str(self.folder))
-        model = VqaModel(mdetr, self.tokenizer(), self.answers())
-        model.base = Base(self.hub_name or str(self.folder.resolve()), self.manifest.weights_hash)
-        self.describe(model)
-        return model
-
-    def apply_to(self, model: VqaModel, tokenizer: TextTokenizer) -> None:
+    def apply_to(self, model: EnglishModel, tokenizer: TextTokenizer) -> None:
         """Turn this language pack's base model into the pack's model."""
         expected, found = self.manifest.base, model.base
         assert expected and found and self.manifest.reduction_factor
@@ -130,7 +118,7 @@ class Pack:
         else:
             model.adapt(tokenizer, _embedding(model, weights), self.manifest.reduction_factor)
         if "lm_head.bias" in weights:
-            model.lm_head = LmHead(model.mdetr.config.text, len(weights["lm_head.bias"]))
+            model.lm_head = LmHead(model.text_encoder.config, len(weights["lm_head.bias"]))
         if "projections.text.weight" in weights:
             model.add_projections()
         check_weights(model.language_weights(), weights, str(self.folder))
@@ -142,9 +130,7 @@ class Pack:
         model.seen_pictures = self.seen_pictures()
         if (self.folder / _TRANSLATIONS).exists():
             model.translations = read_json(self.folder / _TRANSLATIONS, dict[str, str])
-        if isinstance(model, VqaModel):
-            model.pretrained_text_encoder = self.manifest.pretrained_text_encoder
-            model.knows_boxes = self.manifest.knows_boxes
+        model.restore_pack_fields(self.manifest)
 
     def weights(self) -> Weights:
         path = self.folder / _WEIGHTS
@@ -155,9 +141,9 @@ class Pack:
         raise UserError(f"{path} is missing or damaged. Copy the pack again.")
 
 
-def _embedding(model: VqaModel, weights: Weights) -> NewEmbedding:
+def _embedding(model: EnglishModel, weights: Weights) -> NewEmbedding:
     sources, shares, token_ids, rows = (
-        weights[f"{EMBEDDING_LAYER}word_embeddings.{name}"]
+        weights[f"{model.embedding_layer}word_embeddings.{name}"]
         for name in ("sources", "shares", "token_ids", "rows")
     )
     embedding = NewEmbedding(model.word_table, sources, shares, seed=0)

@@ -15,7 +15,7 @@ from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import MULTILINGUAL, TextTokenizer
 from xmdetr.vqa.answering_model import Base
-from xmdetr.vqa.vqa_model import EMBEDDING_LAYER, VqaModel
+from xmdetr.vqa.mdetr.model import MdetrModel
 
 _TEXT = "transformer.text_encoder."
 _TEXT_AGAIN = "transformer.text_encoder_lm.roberta."
@@ -27,7 +27,7 @@ _FIRST_ADAPTER = f"{_TEXT}encoder.layer.0.output.adapters.{ADAPTER_NAME}.adapter
 
 def from_published(
     checkpoint: Checkpoint, base: Base, answers: AnswerList, tokenizer: TextTokenizer | None = None
-) -> VqaModel:
+) -> MdetrModel:
     """`base` says where the checkpoint came from; its hash is filled in here."""
     weights = {k: v for k, v in checkpoint.weights.items() if not _is_second_name(k, checkpoint)}
     additions = {k: v for k, v in weights.items() if is_adapter_key(k) or k.startswith(_LM_HEAD)}
@@ -36,7 +36,7 @@ def from_published(
     name = mdetr.config.text_encoder_type
     if additions:
         name = checkpoint.args.get("text_tokenizer_type", MULTILINGUAL)
-    model = VqaModel(mdetr, tokenizer or TextTokenizer(name), answers)
+    model = MdetrModel(mdetr, tokenizer or TextTokenizer(name), answers)
     model.base = replace(base, hash=weights_hash(mdetr.state_dict()), is_english=not additions)
     model.seen_pictures = set(checkpoint.args.get("seen_pictures", ()))
     if not checkpoint.args.get("pretrained_text_encoder", True):
@@ -59,7 +59,7 @@ def _is_second_name(key: str, checkpoint: Checkpoint) -> bool:
     return True
 
 
-def _add_language(model: VqaModel, checkpoint: Checkpoint, additions: Weights) -> None:
+def _add_language(model: MdetrModel, checkpoint: Checkpoint, additions: Weights) -> None:
     width, bottleneck = checkpoint.shape(_FIRST_ADAPTER)
     size = len(model.word_table)
     own_rows = NewEmbedding(model.word_table, torch.arange(size)[:, None], torch.ones(size, 1), 0)
@@ -72,7 +72,9 @@ def _add_language(model: VqaModel, checkpoint: Checkpoint, additions: Weights) -
     if found := {k: v for k, v in checkpoint.weights.items() if "contrastive_projection_" in k}:
         model.add_projections()
         additions = {**additions, **found}
-    ours = {k: v for k, v in model.language_weights().items() if not k.startswith(EMBEDDING_LAYER)}
+    ours = {
+        k: v for k, v in model.language_weights().items() if not k.startswith(model.embedding_layer)
+    }
     source = str(checkpoint.path)
     check_weights({_their_key(key): value for key, value in ours.items()}, additions, source)
     loaded = {key: additions[_their_key(key)] for key in ours}
@@ -86,7 +88,7 @@ def _their_key(key: str) -> str:
     return f"{_LM_HEAD}{rest}" if part == "lm_head" else f"contrastive_projection_{rest}"
 
 
-def write_published(model: VqaModel, path: Path) -> None:
+def write_published(model: MdetrModel, path: Path) -> None:
     """Write an unplaced model with every key that the published code expects."""
     text = model.mdetr.config.text
     if model.is_adapted and model.lm_head is None:

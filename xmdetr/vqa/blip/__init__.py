@@ -1,0 +1,1 @@
+"""BLIP for VQA (Li et al., 2022) as an English model."""

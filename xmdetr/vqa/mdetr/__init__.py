@@ -1,0 +1,1 @@
+"""MDETR (Kamath et al., 2021) as an English model."""

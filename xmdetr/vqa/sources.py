@@ -1,0 +1,69 @@
+"""What `--load` names, found without building any model."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import snapshot_download
+
+from mdetr.errors import UserError
+from xmdetr.downloads import HUB_PREFIX, is_remote, is_url
+from xmdetr.files import read_json
+from xmdetr.vqa.pack import FILES, MANIFEST, Pack
+
+_CONFIG = "config.json"
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A model as `transformers` saves it."""
+
+    model_type: str
+    name: str  # an absolute path, or a hub name with its commit
+
+    def folder(self, files: tuple[str, ...]) -> Path:
+        """With these files in it."""
+        return _hub_folder(self.name, files) if is_remote(self.name) else Path(self.name)
+
+
+def locate(source: str) -> Pack | Saved | None:
+    """None for a checkpoint file or its URL."""
+    path, hub_name = Path(source), None
+    if is_url(source) or path.is_file():
+        return None
+    if is_remote(source):
+        path = _hub_folder(source, (*FILES, _CONFIG))
+        repository = source.removeprefix(HUB_PREFIX).partition("@")[0]
+        hub_name = f"{HUB_PREFIX}{repository}@{path.name}"  # which is its commit
+    for folder in (path, path / "pack"):
+        if (folder / MANIFEST).is_file():
+            return Pack(folder, hub_name)
+    if (path / _CONFIG).exists():
+        if model_type := read_json(path / _CONFIG, dict[str, Any]).get("model_type"):
+            return Saved(str(model_type), hub_name or str(path.resolve()))
+        if not hub_name:
+            raise UserError(f"{source} has no pack yet. Finish that run by repeating its command.")
+    if hub_name:
+        raise UserError(f"{source} on the hub has no {MANIFEST}. Upload a run's pack folder.")
+    problem = "is not a pack or a run folder" if path.exists() else "does not exist"
+    raise UserError(f"{source} {problem}. Give a checkpoint file, URL, pack or run folder.")
+
+
+def find_pack(source: str) -> Pack | None:
+    found = locate(source)
+    return found if isinstance(found, Pack) else None
+
+
+@cache
+def _hub_folder(name: str, files: tuple[str, ...]) -> Path:
+    repository, _, revision = name.removeprefix(HUB_PREFIX).partition("@")
+    try:
+        return Path(
+            snapshot_download(repository, revision=revision or None, allow_patterns=list(files))
+        )
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"{repository} does not exist here, and could not be fetched from the Hugging Face hub "
+            f"({type(error).__name__}). Check the name; for a private one, run `hf auth login`."
+        ) from None
