@@ -17,6 +17,7 @@ from mdetr.errors import UserError
 from xmdetr import options
 from xmdetr.cluster.options import SubmitOptions
 from xmdetr.files import PACKAGED, read_json, reader_may_leave
+from xmdetr.repeats import by_key
 
 COMMANDS: dict[str, type] = {
     "prepare": options.PrepareOptions,
@@ -89,8 +90,11 @@ def _config_as_flags(path: Path, kind: type) -> list[str]:
     types = get_type_hints(kind)
     defaults = {option.name: option.default for option in fields(kind)}
     flags = []
-    for key, value in read_json(path, dict[str, Any]).items():
-        name = key.strip().lower().removeprefix("--").replace("-", "_")
+    content = read_json(path, dict[str, Any])
+    names = {key: key.strip().lower().removeprefix("--").replace("-", "_") for key in content}
+    by_key(((names[key], value) for key, value in content.items()), path, "the option")
+    for key, value in content.items():
+        name = names[key]
         if kind is options.PrepareOptions and name not in types and name in _TRAINING_OPTIONS:
             continue  # it shares the file with the job that it prepares
         if name not in types or name == "dataset_config":

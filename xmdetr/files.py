@@ -22,6 +22,7 @@ import xxhash
 from safetensors import SafetensorError
 
 from mdetr.errors import UserError
+from xmdetr.repeats import refuse_repeated_keys
 
 T = TypeVar("T")
 
@@ -39,7 +40,10 @@ def read_json(path: Path, layout: type[T]) -> T:
 
 def parse_json(content: bytes | str | msgspec.Raw, layout: type[T], place: str) -> T:
     try:
-        return msgspec.json.decode(content, type=layout, strict=False)
+        parsed = msgspec.json.decode(content, type=layout, strict=False)
+        if not isinstance(content, msgspec.Raw):  # which is a part of what has been checked
+            refuse_repeated_keys(content if isinstance(content, str) else content.decode(), place)
+        return parsed
     except msgspec.ValidationError as error:
         raise UserError(f"{place}: {error}. See docs/formats.md for the layout.") from None
     except UnicodeDecodeError:
@@ -54,7 +58,7 @@ def parse_json(content: bytes | str | msgspec.Raw, layout: type[T], place: str) 
         ) from None
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+def read_lines(path: Path, strip: str | None = None) -> Iterator[tuple[int, str]]:
     """Numbered, stripped lines of a plain or compressed file, without the empty ones."""
     number = 0
     with io.TextIOWrapper(_unpacked(path), "utf-8-sig") as text:
@@ -66,7 +70,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
                         f"{path}, line {number}: longer than {MAX_LINE_CHARACTERS:,} "
                         "characters. Put each entry or paragraph on its own line."
                     )
-                if line := line.strip():
+                if line := line.strip(strip):
                     yield number, line
         except UnicodeDecodeError:
             raise UserError(f"{path} is not UTF-8 after line {number}. Save it as UTF-8.") from None

@@ -8,6 +8,7 @@ from mdetr.config import ANSWER_TYPES, UNIFIED_HEAD
 from mdetr.errors import UserError
 from xmdetr.data.records import loose_form, tidy_text
 from xmdetr.files import read_json
+from xmdetr.repeats import by_key
 
 UNKNOWN = "unknown"
 
@@ -62,9 +63,8 @@ class AnswerList:
                     f"{path}: the {head} head's answers must be numbered from 0 without gaps, "
                     f"with {UNKNOWN!r} last. See docs/formats.md."
                 )
-            by_head[head] = [
-                tidy_text(answer) for answer in sorted(numbered, key=numbered.__getitem__)
-            ]
+            tidied = by_key(((tidy_text(a), n) for a, n in numbered.items()), path, "the answer")
+            by_head[head] = sorted(tidied, key=tidied.__getitem__)
         return cls(by_head)
 
     @classmethod

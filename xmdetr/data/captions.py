@@ -11,6 +11,7 @@ from mdetr.errors import UserError
 from xmdetr.data.conceptual import read_conceptual
 from xmdetr.data.records import Caption, picture_id, tidy_path, tidy_text
 from xmdetr.files import parse_json, read_json, read_lines
+from xmdetr.repeats import by_key
 
 _MULTI30K_ROOTS = ("data/task1", "task1", ".")
 _COCO_CN_FILES = (
@@ -103,7 +104,8 @@ def _read_multi30k(root: Path, lang: str, pictures: Path, split: str) -> list[Ca
 def _coco_captions(path: Path) -> Iterator[tuple[str, str]]:
     """(picture name, caption) pairs of a COCO-style file."""
     coco = read_json(path, _Coco)
-    names = {str(row.id).strip(): picture_id(tidy_path(row.file_name)) for row in coco.images}
+    listed = ((str(row.id).strip(), picture_id(tidy_path(row.file_name))) for row in coco.images)
+    names = by_key(listed, path, "the image id")
     for number, row in enumerate(coco.annotations, 1):
         if (image_id := str(row.image_id).strip()) not in names:
             raise UserError(f"{path}: caption {number} is of an unlisted image. List it.")

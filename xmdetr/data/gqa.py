@@ -11,6 +11,7 @@ from mdetr.errors import UserError
 from xmdetr.data.boxes import BoxCollector
 from xmdetr.data.records import Question, picture_id, tidy_label, tidy_labels, tidy_path, tidy_type
 from xmdetr.files import parse_json, read_json
+from xmdetr.repeats import by_key
 
 _SELECTED = re.compile(r"(.+) \((\d+(?:,\d+)*)\)")
 _QUESTION_WORD = re.compile(r"(what|who|where|which)\b", re.IGNORECASE)
@@ -62,9 +63,8 @@ class _Scene(Struct, gc=False):
 def read_gqa(
     path: Path, content: dict[str, Raw], scene_graphs: Sequence[Path]
 ) -> Iterator[Question]:
-    scenes: dict[str, _Scene] = {}
-    for file in scene_graphs:
-        scenes |= read_json(file, dict[str, _Scene])
+    graphs = (pair for file in scene_graphs for pair in read_json(file, dict[str, _Scene]).items())
+    scenes = by_key(graphs, ", ".join(map(str, scene_graphs)), "the scene graph of picture")
     collector, any_scene = BoxCollector(path), False
     for question_id, raw in content.items():
         entry = parse_json(raw, _Entry, f"{path}, question {question_id}")

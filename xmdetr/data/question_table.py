@@ -18,7 +18,7 @@ from xmdetr.data.question_files import files_of, read_questions
 from xmdetr.data.records import Question
 from xmdetr.files import content_hash, written_whole
 
-_READER_VERSION = 3  # raise it when a reader's output changes, to retire cached tables
+_READER_VERSION = 4  # raise it when a reader's output changes, to retire cached tables
 _BOX = pa.struct({"xyxy": pa.list_(pa.float64()), "spans": pa.list_(pa.list_(pa.int32()))})
 _TEXT_COLUMNS = ("id", "picture", "text", "answer", "semantic", "structural", "answer_type")
 _SCHEMA = pa.schema(
@@ -37,12 +37,15 @@ class QuestionTable:
         self.fingerprint = ",".join(path.stem.partition("-")[0] for path in stored)
         parts = [datasets.Dataset.from_file(str(path)) for path in stored]
         self._dataset = datasets.concatenate_datasets(parts) if len(parts) > 1 else parts[0]
+        self._files_of_repeats = _files_of_repeats([part.data.column("id") for part in parts])
 
     def __len__(self) -> int:
         return len(self._dataset)
 
     def __getitem__(self, index: int | np.integer) -> Question:
         row = self._dataset.data.fast_slice(int(index), 1).to_pylist()[0]
+        if file_number := self._files_of_repeats[index]:
+            row["id"] += f" (file {file_number})"
         return msgspec.convert(row, Question)
 
     def column(self, name: str) -> pa.ChunkedArray:
@@ -79,6 +82,18 @@ class QuestionTable:
         if self.column("answer").null_count:
             first = self[pc.index(pc.is_null(self.column("answer")), True).as_py()]
             raise UserError(f"{self.name}: question {first.id} has no answer. Training needs one.")
+
+
+def _files_of_repeats(ids: Sequence[pa.ChunkedArray]) -> np.ndarray:
+    """For each question whose id an earlier file has too, its file's number, and else 0.
+
+    Translations of one file share their ids, and validation keeps its answers by id.
+    """
+    numbers = [np.zeros(len(column), np.uint16) for column in ids]
+    for place in range(1, len(ids)):
+        earlier = pa.chunked_array([chunk for column in ids[:place] for chunk in column.chunks])
+        numbers[place][pc.is_in(ids[place], earlier).to_numpy()] = place + 1
+    return np.concatenate(numbers)
 
 
 def _counted(strings: pa.Array) -> dict[str, int]:

@@ -12,6 +12,7 @@ import xxhash
 
 from mdetr.errors import UserError
 from xmdetr.data.records import picture_id
+from xmdetr.repeats import by_key
 
 # By the number of columns, the places of width and height. Count, boxes and features come last.
 _SIZE_COLUMNS = {6: (1, 2), 10: (2, 1)}
@@ -24,6 +25,7 @@ class RegionFeatures:
     def __init__(self, files: Sequence[Path]) -> None:
         self._places: dict[str, tuple[Path, int, int, int]] = {}
         self.name, digest = ", ".join(map(str, files)), xxhash.xxh3_128()
+        rows = []
         for file in files:
             with file.open("rb", buffering=1 << 22) as lines:
                 start = 0
@@ -33,7 +35,11 @@ class RegionFeatures:
                     if name and name.lower() not in ("image_id", "img_id"):
                         self._places[_key(name)] = (file, number, start, len(line))
                         digest.update(line)
+                        rows.append(
+                            (_key(name), xxhash.xxh3_64_intdigest(line.strip().partition(b"\t")[2]))
+                        )
                     start += len(line)
+        by_key(rows, self.name, "the row of picture")
         if not self._places:
             raise UserError(f"{self.name} has no rows. Give bottom-up attention's TSV files.")
         self.fingerprint = digest.hexdigest()

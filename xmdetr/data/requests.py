@@ -7,6 +7,7 @@ from msgspec import Raw, Struct, json
 from mdetr.errors import UserError
 from xmdetr.data.records import tidy_labels, tidy_path
 from xmdetr.files import parse_json, read_lines
+from xmdetr.repeats import by_key
 
 _SYNONYMS = {"image": "picture", "language": "lang"}
 
@@ -33,12 +34,9 @@ def read_requests(path: Path) -> list[Request]:
     requests = []
     for number, text in read_lines(path):
         place = f"{path}, line {number}"
-        given = {
-            key.strip().lower(): v for key, v in parse_json(text, dict[str, Raw], place).items()
-        }
-        line = parse_json(
-            json.encode({_SYNONYMS.get(k, k): v for k, v in given.items()}), _Line, place
-        )
+        given = [(k.strip().lower(), v) for k, v in parse_json(text, dict[str, Raw], place).items()]
+        fields = by_key(((_SYNONYMS.get(k, k), v) for k, v in given), place, "the key")
+        line = parse_json(json.encode(fields), _Line, place)
         named = Path(tidy_path(line.picture)).expanduser()
         picture = path.parent / named if (path.parent / named).exists() else named
         lang, choices = (line.lang or "").strip() or None, tidy_labels(line.choices)

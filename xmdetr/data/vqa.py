@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 from mdetr.errors import UserError
 from xmdetr.data.records import Question, coco_picture, tidy_label, tidy_labels, tidy_type
 from xmdetr.files import parse_json, read_json
+from xmdetr.repeats import by_key
 
 _QUESTION_FILE = re.compile(r"(v2_)?(?:OpenEnded|MultipleChoice)_(.+)_questions", re.IGNORECASE)
 _SUBSET = re.compile(r"(train|val|test)(?:-dev)?(201[45])")
@@ -55,7 +56,7 @@ def read_vqa(path: Path, content: dict[str, Raw]) -> Iterator[Question]:
         )
     file = annotation_file(path)
     rows = read_json(file, _Annotations).annotations if file else []
-    labels = {str(row.question_id).strip(): row for row in rows}
+    labels = by_key(((str(row.question_id).strip(), row) for row in rows), file, "question")
     for asked in parse_json(content["questions"], list[_Asked], f"{path}, questions"):
         key = str(asked.question_id).strip()
         label = labels.get(key)

@@ -104,13 +104,13 @@ def test_scene_graphs_that_give_nothing_are_refused(save, content, message):
 def test_a_table_gives_back_its_records_and_follows_its_files(save, tmp_path):
     files = [(save("a.json", converted()), ()), (save("b.json", published(imageId="6")), ())]
     table = QuestionTable(files, tmp_path)
-    assert [table[0], table[1]] == [CLEAN, Question("07", "6.jpg", TEXT, "no", "attr")]
+    assert [table[0], table[1]] == [CLEAN, Question("07 (file 2)", "6.jpg", TEXT, "no", "attr")]
     assert (table.pictures, list(table.picture_numbers)) == (["5.jpg", "6.jpg"], [0, 1])
     assert table.spelling_counts["old?"] == 2
     save("b.json", published(answer=""))
     changed = QuestionTable(files, tmp_path)
     assert changed.fingerprint != table.fingerprint
-    with pytest.raises(UserError, match="question 07 has no answer"):
+    with pytest.raises(UserError, match=r"question 07 \(file 2\) has no answer"):
         changed.require_answers()
 
 
