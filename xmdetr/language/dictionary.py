@@ -1,21 +1,23 @@
 """Bilingual dictionaries: an English word or phrase and one translation a line."""
 
-import unicodedata
+import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from pathlib import Path
 
 from mdetr.errors import UserError
-from xmdetr.files import read_lines, unquoted
+from xmdetr.files import PACKAGED
+from xmdetr.language.dictionary_file import MOSTLY, Pair, read_dictionary_file
 from xmdetr.language.orthography import WORD, join_words, lookup_form
+
+log = logging.getLogger(__name__)
 
 Dictionary = dict[str, list[str]]  # translations by `lookup_form` of the English
 
 NOTHING = "∅"  # the language has no word here
-_MAX_ENTRY_CHARACTERS = 200
 _LEAST_COVERAGE = 0.05
-_MOSTLY = 0.9
-_OTHER_SEPARATORS = (";", ",", "=", "|", ":", " - ")
+_FALSE_FRIENDS = 2  # a short list of additions may hold little else, such as "poison Gift"
 
 
 def read_dictionaries(
@@ -27,8 +29,14 @@ def read_dictionaries(
     """
     merged: dict[str, dict[str, None]] = {}
     for path in paths:
-        pairs = _read_pairs(path)
+        file = read_dictionary_file(path)
+        pairs = file.pairs
         _check_direction(path, pairs, english_words)
+        if file.left_out:
+            log.info(
+                "%s: left out %d titles, long sentences or rows without a translation (line %s).",
+                *(path, len(file.left_out), ", ".join(map(str, file.left_out[:5]))),
+            )
         recase = casing if _is_uncased(pairs) else str
         for english, translation in pairs:
             if all(word in english_words for word in WORD.findall(english)):
@@ -49,9 +57,11 @@ def first_translations(
     """For each answer that has an entry, the first that does more than repeat the English."""
     found: dict[str, str] = {}
     for path in paths:
-        pairs = _read_pairs(path)
-        recase = casing if _is_uncased(pairs) else str
+        pairs = read_dictionary_file(path).pairs
         wanted = {lookup_form(answer): answer for answer in answers}
+        known = Counter({*wanted, *_common_english()})
+        _check_direction(path, pairs, known, margin=_FALSE_FRIENDS if len(paths) > 1 else 0)
+        recase = casing if _is_uncased(pairs) else str
         for english, translation in pairs:
             answer = wanted.get(english)
             if answer and translation != NOTHING and found.get(answer, english) == english:
@@ -69,35 +79,21 @@ def most_missed(dictionary: Dictionary, english_words: Counter[str], count: int 
     return [word for word, _ in english_words.most_common() if word not in dictionary][:count]
 
 
-def _read_pairs(path: Path) -> list[tuple[str, str]]:
-    lines = {number: line for number, line in read_lines(path) if not line.startswith("#")}
-    on_every_line = (s for s in ("\t", *_OTHER_SEPARATORS) if all(s in x for x in lines.values()))
-    separator, pairs = next(on_every_line, "\t"), []
-    for number, line in lines.items():
-        cells = line.split(separator) if separator in line else line.split(None, 1)
-        parts = [part for cell in cells if (part := unquoted(cell))]
-        if not parts:  # a spreadsheet's empty row
-            continue
-        if len(parts) != 2 or len(line) > _MAX_ENTRY_CHARACTERS:
-            raise UserError(
-                f"{path}, line {number}: {line[:60]!r} is not an English word, a tab or space, and "
-                f"one translation, in at most {_MAX_ENTRY_CHARACTERS} characters."
-            )
-        pairs.append((lookup_form(parts[0]), unicodedata.normalize("NFC", parts[1])))
-    if not pairs:
-        raise UserError(f"{path} has no entries. Write one like 'table<TAB>Tisch' a line.")
-    return pairs
+@cache
+def _common_english() -> set[str]:
+    """GQA's words, for where there are no questions to take them from."""
+    return {word for word, _ in read_dictionary_file(PACKAGED / "dictionaries/en-de.txt").pairs}
 
 
-def _is_uncased(pairs: list[tuple[str, str]]) -> bool:
+def _is_uncased(pairs: list[Pair]) -> bool:
     """Real lower-case dictionaries have a few cased additions, so a few do not count."""
-    return sum(text == text.lower() for _, text in pairs) > _MOSTLY * len(pairs)
+    return sum(text == text.lower() for _, text in pairs) > MOSTLY * len(pairs)
 
 
-def _check_direction(path: Path, pairs: list[tuple[str, str]], words: Counter[str]) -> None:
+def _check_direction(path: Path, pairs: list[Pair], words: Counter[str], margin: int = 0) -> None:
     differing = [(left, right.lower()) for left, right in pairs if left != right.lower()]
     left, right = (
         sum(words[word] for word in {pair[side] for pair in differing}) for side in (0, 1)
     )
-    if right > left:
+    if right > left + margin:
         raise UserError(f"{path} seems to translate into English. Put the English word first.")
