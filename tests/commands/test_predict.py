@@ -15,6 +15,7 @@ from tests.support.launch import refusal, run
 from xmdetr.answer import Answer, Box
 from xmdetr.showing import fonts
 from xmdetr.showing.drawing import drawn
+from xmdetr.showing.drawing_file import FORMATS, save_drawing
 
 ENGLISH, GERMAN = "What color is the circle?", "Welche Farbe hat der Kreis?"
 COLOURS = {"red": "rot", "green": "grün", "blue": "blau", "yellow": "gelb"}
@@ -89,14 +90,43 @@ def test_packs_share_one_english_model_and_answer_as_they_would_alone(
         ('{"picture": "a.jpg", "question": " "}', [], "line 2: the question is empty"),
         ('{"picture": "a.jpg", "question": "?", "lang": "ko"}', [], "line 2: no model is for ko"),
         ("", ["--draw", "a.jpg"], "would overwrite the picture"),
+        ("", ["--draw", "in.jsonl"], "in.jsonl is a file"),
+        ("", ["--dictionary", "de-en.txt"], "de-en.txt seems to translate into English"),
         ('{"picture": "a.jpg", "question": "?"}', ["--draw", "b.png"], "can hold one answer"),
     ],
 )
 def test_bad_input_is_refused_before_any_answer(german_run, world, tmp_path, line, flags, message):
     shutil.copy(world / "images/scene0.jpg", tmp_path / "a.jpg")
     (tmp_path / "in.jsonl").write_text('{"picture": "a.jpg", "question": "Was?"}\n' + line)
+    (tmp_path / "de-en.txt").write_text("rot\tred\nblau\tblue")
     printed = refusal("predict", "--load", german_run, "--input", "in.jsonl", *flags, cwd=tmp_path)
     assert message in printed and "%" not in printed
+
+
+def test_only_our_own_drawings_are_drawn_over(german_run, world, tmp_path):
+    photo, drawing = world / "images/scene1.jpg", tmp_path / "1-scene0.jpg"
+    asking = ["predict", "--load", german_run, "--picture", world / "images/scene0.jpg"]
+    shutil.copy(photo, drawing)
+    for target in (drawing, tmp_path):
+        assert "xmdetr did not draw" in refusal(*asking, "--question", GERMAN, "--draw", target)
+    assert drawing.read_bytes() == photo.read_bytes()
+    drawing.unlink()
+    run(*asking, "--question", GERMAN, "--draw", tmp_path)
+    first = drawing.read_bytes()
+    run(*asking, "--question", "Was?", "--draw", drawing)
+    assert drawing.read_bytes() != first
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_drawing_of_any_format_is_told_from_a_photo(tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    for side in (8, 9):
+        save_drawing(Image.new("RGB", (side, side)), path)
+    assert Image.open(path).width == 9
+    Image.new("RGB", (7, 7)).save(path)
+    with pytest.raises(xmdetr.UserError, match="did not draw"):
+        save_drawing(Image.new("RGB", (8, 8)), path)
+    assert Image.open(path).width == 7 and list(tmp_path.iterdir()) == [path]
 
 
 @pytest.mark.parametrize(

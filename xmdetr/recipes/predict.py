@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING
 from mdetr.errors import UserError
 from xmdetr.data.records import check_question_text
 from xmdetr.data.requests import Request, read_requests
-from xmdetr.files import reader_may_leave, written_whole
+from xmdetr.files import reader_may_leave
 from xmdetr.options import PredictOptions
+from xmdetr.showing.drawing_file import FORMATS, require_free, save_drawing
 
 if TYPE_CHECKING:
     from xmdetr.answering import Answer, Answerer
-
-_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
 
 def predict(options: PredictOptions) -> None:
@@ -37,11 +36,7 @@ def predict(options: PredictOptions) -> None:
         if drawing:
             from xmdetr.showing.drawing import drawn
 
-            with written_whole(drawing, durable=False) as scratch:
-                kind = "jpeg" if drawing.suffix.lower() == ".jpg" else drawing.suffix[1:]
-                drawn(opened(request.picture), request.question, answer).save(
-                    scratch, kind, quality=90
-                )
+            save_drawing(drawn(opened(request.picture), request.question, answer), drawing)
         describe = _as_json if options.json else _as_text
         waiting[number] = describe(request, languages[number], answer, drawing)
         with reader_may_leave():
@@ -67,12 +62,16 @@ def _drawing_paths(target: Path | None, requests: Sequence[Request]) -> Sequence
         return [None] * len(requests)
     digits = len(str(len(requests)))
     paths = [target / f"{n:0{digits}}-{one.picture.stem}.jpg" for n, one in enumerate(requests, 1)]
-    if target.suffix.lower() in _PICTURE_SUFFIXES:
+    if target.suffix.lower() in FORMATS:
         if len(requests) > 1:
             raise UserError(f"{target} can hold one answer. Give --draw a folder for several.")
         paths = [target]
+    elif target.is_file():
+        raise UserError(f"{target} is a file. Give --draw a folder, or a new .png or .jpg file.")
     if both := {path.resolve() for path in paths} & {one.picture.resolve() for one in requests}:
         raise UserError(f"Drawing would overwrite the picture {min(both)}. Choose another --draw.")
+    for path in paths:
+        require_free(path)
     return paths
 
 

@@ -1,0 +1,38 @@
+"""Drawings on disk. Each is signed, so that it can be told from a photo and drawn over."""
+
+import os
+from pathlib import Path
+
+from PIL import ExifTags, Image
+
+from mdetr.errors import UserError
+from xmdetr.files import written_whole
+
+FORMATS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".webp": "webp"}
+_SIGNATURE = "xmdetr predict --draw"
+
+
+def require_free(path: Path) -> None:
+    if os.path.lexists(path) and not _is_ours(path):
+        raise UserError(
+            f"Drawing would overwrite {path}, which xmdetr did not draw. Move it, or choose "
+            "another --draw."
+        )
+
+
+def save_drawing(drawing: Image.Image, path: Path) -> None:
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = _SIGNATURE
+    with written_whole(path, durable=False) as scratch:
+        drawing.save(scratch, FORMATS[path.suffix.lower()], quality=90, exif=exif)
+        require_free(path)  # it may have appeared since the command started
+
+
+def _is_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        with Image.open(path, formats=list(FORMATS.values())) as picture:
+            return _SIGNATURE.encode() in picture.info.get("exif", b"")
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
