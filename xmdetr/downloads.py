@@ -1,6 +1,9 @@
 """Files that come from a URL or from the Hugging Face hub, fetched once."""
 
+import difflib
 import hashlib
+import logging
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,13 +20,25 @@ from filelock import FileLock
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
 from mdetr.errors import UserError
 from xmdetr.files import unwritable
 
+log = logging.getLogger(__name__)
+
 HUB_PREFIX = "hf:"
 ATTEMPTS = 4  # in a row that get no further
 _PARTIAL_CONTENT, _TOO_MANY_REQUESTS, _BAD_RANGE = 206, 429, 416
+_LONGEST_WAIT = 600  # seconds
+_HUB_NAME = re.compile(r"(\w[\w.-]*)/(\w[\w.-]*)(@[^/]+)?", re.ASCII)
+_USUAL_FOLDER = re.compile(
+    r"(run|out|output|result|checkpoint|ckpt|model|pack|weight|experiment|exp|export|log|save)s?"
+    r"([_-]dirs?)?|data|saved|scratch|te?mp|work",
+    re.IGNORECASE,
+)
+_FILE_SUFFIXES = (".pth", ".pt", ".ckpt", ".bin", ".safetensors", ".json")
 
 
 @dataclass(frozen=True)
@@ -37,10 +52,22 @@ def is_url(source: str) -> bool:
 
 
 def is_remote(source: str) -> bool:
-    """A URL or a hub name. `a/b` is a path if there is a folder `a`, or `a` is where runs go."""
-    owner, *rest = source.split("/")
-    is_path = owner in ("", "runs") or Path(owner).exists() or source.endswith((".pth", ".pt", "/"))
-    return is_url(source) or source.startswith(HUB_PREFIX) or (len(rest) == 1 and not is_path)
+    """A URL or a hub name. `a/b` may be either; `hf:a/b` and `./a/b` leave no doubt."""
+    if is_url(source) or source.startswith(HUB_PREFIX):
+        return True
+    found = _HUB_NAME.fullmatch(source)
+    return found is not None and not _is_meant_as_path(found[1], found[2])
+
+
+def _is_meant_as_path(folder: str, name: str) -> bool:
+    if _USUAL_FOLDER.fullmatch(folder) or name == "pack" or name.endswith(_FILE_SUFFIXES):
+        return True
+    if Path(folder).exists():
+        return True
+    meant = difflib.get_close_matches(
+        folder, [path.name for path in Path().glob("*/")], cutoff=0.75
+    )
+    return any(Path(one, name).exists() for one in meant)
 
 
 def download_path(url: str, cache_dir: Path) -> Path:
@@ -96,7 +123,24 @@ def retrying(url: str, attempt: int, errors: tuple[type[Exception], ...] = ()) -
             raise UserError(
                 f"Could not download {url}: {error}. Try again, or fetch it elsewhere."
             ) from None
-        time.sleep(0.1 * 4**attempt)
+        asked = _asked_wait(error)
+        if asked > _LONGEST_WAIT:
+            raise UserError(
+                f"Could not download {url}: its server asks for a wait of {asked / 60:.0f} minutes "
+                "or more. Try again then, or fetch it elsewhere."
+            ) from None
+        if asked:
+            log.info("%s is busy. Waiting %.0f s, as it asks.", urlsplit(url).hostname, asked)
+        time.sleep(max(asked, 0.1 * 4**attempt))
+
+
+def _asked_wait(error: Exception) -> float:
+    """The seconds of Retry-After. urllib's errors and aiohttp's both carry the reply's headers."""
+    headers = getattr(error, "headers", None) or {}
+    try:
+        return Retry().parse_retry_after(headers.get("Retry-After", "0"))
+    except InvalidHeader:
+        return 0
 
 
 def byte_progress() -> Progress:

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import time
 
 import pytest
 
@@ -22,6 +23,13 @@ def local(world, english_run):
 
 def names(folder):
     return {path.name for path in folder.iterdir() if not path.name.startswith(".")}
+
+
+def test_a_busy_server_is_waited_for_but_not_for_hours(prepare, server):
+    server.busy, started = ["1", "7200"], time.monotonic()
+    message = refusal(*prepare, "--lang", "de", "--job", "evaluate")
+    assert "Waiting 1 s" in message and "a wait of 120 minutes" in message
+    assert time.monotonic() - started > 1 and not server.sent
 
 
 def test_the_readmes_commands_work_in_an_empty_folder(prepare, server, world, tmp_path):

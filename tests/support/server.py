@@ -20,6 +20,7 @@ class FileServer(ThreadingHTTPServer):
         self.files, self.sent, self.tokens = {}, Counter(), set()
         self.ranges, self.redirects = True, False
         self.drops = 0  # so many replies stop halfway
+        self.busy = []  # the Retry-After of each of the next replies, which are refusals
 
     def __enter__(self):
         Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -34,6 +35,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, path = self.server, unquote(urlsplit(self.path).path)
         server.tokens.add(self.headers["Authorization"])
+        if server.busy:
+            return self._reply(429, b"", {"Retry-After": server.busy.pop(0)})
         if "/api/" in path:
             return self._reply(200, json.dumps(self._listing(path)).encode())
         if server.redirects and self.command == "GET" and not path.startswith("/moved/"):

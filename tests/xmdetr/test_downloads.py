@@ -1,17 +1,21 @@
 import hashlib
+import time
+from email.utils import formatdate
 
 import pytest
 
 from mdetr.errors import UserError
 from xmdetr import downloads
-from xmdetr.downloads import download, fetch, is_remote, model_file
+from xmdetr.downloads import download, fetch, is_remote, model_file, probe
+from xmdetr.preparing.remote import remote_file
 
 CONTENT = bytes(range(256)) * 40
 
 
 @pytest.fixture(autouse=True)
-def no_waiting(monkeypatch):
-    monkeypatch.setattr(downloads.time, "sleep", lambda seconds: None)
+def waits(monkeypatch):
+    monkeypatch.setattr(downloads.time, "sleep", (seconds := []).append)
+    return seconds
 
 
 def test_a_redirect_is_followed_and_the_file_fetched_once(server, tmp_path):
@@ -52,6 +56,19 @@ def test_a_later_call_resumes_unless_the_file_has_changed(server, tmp_path, late
     assert (server.sent["/file"] < len(CONTENT)) == (later == CONTENT)
 
 
+@pytest.mark.parametrize("way", ["whole", "probe", "parts"])
+def test_a_busy_server_gets_the_time_that_it_asks_for(server, tmp_path, waits, way):
+    server.files["/file"], url = CONTENT, f"{server.url}/file"
+    server.busy = ["30", formatdate(time.time() + 200, usegmt=True), "soon"]
+    if way == "whole":
+        assert fetch(url, tmp_path / "file").read_bytes() == CONTENT
+    elif way == "probe":
+        assert probe(url).size == len(CONTENT)
+    else:
+        assert remote_file(url, len(CONTENT)).read(9) == CONTENT[:9]
+    assert waits == [30, pytest.approx(200, abs=30), pytest.approx(1.6)]
+
+
 def test_a_wrong_hash_is_named_and_not_kept(server, tmp_path):
     server.files["/file"], right = CONTENT[1:], hashlib.sha256(CONTENT).hexdigest()
     with pytest.raises(UserError, match=f"not {right}"):
@@ -71,8 +88,12 @@ def test_a_failed_download_is_named_and_not_kept(server, tmp_path, name, cause):
 def test_a_mistyped_path_is_not_looked_for_on_the_hub(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine").mkdir()
-    names = ["lab/de", "hf:mine/de", "mine/de", "runs/de", "./de", "../de", "/de", "de", "a/b/c"]
-    assert [name for name in names if is_remote(name)] == names[:2]
+    (tmp_path / "trained/de").mkdir(parents=True)
+    hub = ["lab/de", "hf:mine/de", "hf:outputs/de", "Salesforce/blip-vqa-base", "trainer/ko"]
+    hub += ["YOUR_NAME/xmdetr-de", "lab/de@v1"]
+    paths = ["mine/de", "runs/de", "./de", "../de", "/de", "de", "a/b/c", "lab/de/", "~/de"]
+    paths += ["outputs/de", "Checkpoints/de", "trianed/de", "de/pack", "a/b.ckpt", "my runs/de"]
+    assert [name for name in hub + paths if is_remote(name)] == hub
 
 
 @pytest.mark.parametrize(
