@@ -11,6 +11,32 @@ from xmdetr.baselines.translator import Translator
 from xmdetr.data.captions import read_captions
 from xmdetr.data.question_files import read_questions
 
+SIZES = {
+    f"{side}_{name}": n
+    for side in ("encoder", "decoder")
+    for name, n in (("layers", 1), ("attention_heads", 2), ("ffn_dim", 16))
+}
+
+
+@pytest.fixture(scope="module")
+def marian(world, tmp_path_factory):
+    """With several target languages. Marian's own tokenizer would need SentencePiece."""
+    folder = tmp_path_factory.mktemp("marian")
+    pieces = Tokenizer.from_file(str(world / "xlm-roberta/tokenizer.json"))
+    tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=pieces, pad_token="<pad>")
+    tokenizer.add_tokens([">>deu<<", ">>fra<<", ">>cmn_Hant<<", ">>cmn_Hans<<", ">>pt_BR<<"])
+    tokenizer.save_pretrained(folder)
+    ids = {"pad_token_id": 1, "decoder_start_token_id": 1, "eos_token_id": 2}
+    config = hf.MarianConfig(vocab_size=len(tokenizer), d_model=16, **ids, **SIZES)
+    hf.MarianMTModel(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def one_question(tmp_path):
+    (tmp_path / "q.json").write_text('{"1": {"question": "Is it red?", "imageId": "1"}}')
+    return ["--questions", str(tmp_path / "q.json"), "--output", str(tmp_path / "out.json")]
+
 
 @pytest.fixture(scope="module")
 def mbart(world, tmp_path_factory):
@@ -18,14 +44,9 @@ def mbart(world, tmp_path_factory):
     pieces = Tokenizer.from_file(str(world / "xlm-roberta/tokenizer.json"))
     tokenizer = hf.MBart50TokenizerFast(tokenizer_object=pieces)
     tokenizer.save_pretrained(folder)
-    sizes = {
-        f"{side}_{name}": n
-        for side in ("encoder", "decoder")
-        for name, n in (("layers", 1), ("attention_heads", 2), ("ffn_dim", 16))
-    }
     torch.manual_seed(0)
     config = hf.MBartConfig(
-        vocab_size=len(tokenizer), d_model=16, init_std=1.0, decoder_start_token_id=2, **sizes
+        vocab_size=len(tokenizer), d_model=16, init_std=1.0, decoder_start_token_id=2, **SIZES
     )
     hf.MBartForConditionalGeneration(config).save_pretrained(folder)
     return folder
@@ -75,6 +96,40 @@ def test_a_stopped_translation_does_only_the_rest(mbart, world, tmp_path, monkey
     assert [q.text for q in read_questions(tmp_path / "de.json")] == [t.upper() for t in texts]
     assert sorted(asked) == sorted(set(texts)) and len(list(tmp_path.iterdir())) == 1
     assert "exists" in refusal(*command)
+
+
+@pytest.mark.parametrize(
+    ("flags", "token"),
+    [
+        *((["de"], "deu"), (["fra"], "fra"), (["zh"], "cmn_Hans"), (["pt-BR"], "pt_BR")),
+        (["fr", "--prefix", ">>fra<< "], "fra"),
+    ],
+)
+def test_marian_is_told_its_target(marian, one_question, tmp_path, monkeypatch, flags, token):
+    monkeypatch.setattr(hf.MarianMTModel, "generate", lambda self, input_ids, **_: input_ids)
+    cli.main(["translate", "--model", str(marian), *one_question, "--lang", *flags])
+    (echoed,) = read_questions(tmp_path / "out.json")
+    assert echoed.text.startswith(f">>{token}<<") and echoed.text.count(">>") == 1
+
+
+def test_marian_lists_its_targets(marian, one_question):
+    message = refusal("translate", "--model", marian, *one_question, "--lang", "ko")
+    assert "knows no language ko" in message and "deu, fra" in message
+
+
+def test_no_file_is_replaced_not_even_one_that_came_meanwhile(
+    mbart, one_question, tmp_path, monkeypatch
+):
+    def slow(self, texts):
+        (tmp_path / "out.json").write_text("mine")
+        return texts
+
+    monkeypatch.setattr(Translator, "__call__", slow)
+    command = ["translate", "--model", str(mbart), "--lang", "de", *one_question]
+    for output in ("out.json", "q.json"):
+        with pytest.raises(SystemExit, match=f"{output} exists"):
+            cli.main([*command, "--output", str(tmp_path / output)])
+    assert (tmp_path / "out.json").read_text() == "mine"
 
 
 def test_a_multilingual_model_is_told_the_language(mbart, world, tmp_path):

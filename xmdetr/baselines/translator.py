@@ -13,6 +13,7 @@ from xmdetr.options import TranslateOptions
 from xmdetr.vqa.stock import pretrained
 
 _NLLB_CODES = FINEWEB_NAMES | {"en": "eng_Latn", "zh": "zho_Hans"}
+_MARIAN_CHINESE = ("cmn_Hans", "cmn", "zh_CN", "zh_cn")
 _MOST_TOKENS = 500
 
 
@@ -28,7 +29,9 @@ class Translator:
                 "SentencePiece: in xMDETR's folder, run pip install '.[translate]'."
             ) from None
         self._settings: dict[str, Any] = {"num_beams": options.beams, "do_sample": False}
-        self._prefix = _prefix(self._model.config, options)
+        is_marian = self._model.config.model_type == "marian"
+        self.target_token = _target_token(self._tokenizer, options) if is_marian else ""
+        self.prefix = self.target_token + _prefix(self._model.config, options)
         if hasattr(self._tokenizer, "src_lang"):  # one model for many languages
             self._tokenizer.src_lang = self._code(options.source_lang, name)
             target = self._tokenizer.convert_tokens_to_ids(self._code(options.lang, name))
@@ -42,7 +45,7 @@ class Translator:
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> list[str]:
         batch = self._tokenizer(
-            [self._prefix + text for text in texts], return_tensors="pt", padding=True
+            [self.prefix + text for text in texts], return_tensors="pt", padding=True
         )
         length = batch["input_ids"].shape[1]
         if length > _MOST_TOKENS:
@@ -62,6 +65,24 @@ class Translator:
             if code in (lang, _NLLB_CODES.get(lang)) or code.startswith(f"{lang}_"):
                 return code
         raise UserError(f"{name} knows no language {lang}. Give its own code, such as {known[-2]}.")
+
+
+def _target_token(tokenizer: Any, options: TranslateOptions) -> str:
+    """A Marian model with several target languages picks one by a first token, such as >>deu<<."""
+    codes = [t[2:-2] for t in tokenizer.get_vocab() if t.startswith(">>") and t.endswith("<<")]
+    if len(codes) < 2 or (options.prefix or "").startswith(">>"):
+        return ""
+    lang, long = options.lang, _NLLB_CODES.get(options.lang, options.lang)
+    names = [lang, lang.replace("-", "_"), long, *_MARIAN_CHINESE * (lang == "zh")]
+    names.append(long.partition("_")[0] if lang in _NLLB_CODES or long.endswith("_Latn") else lang)
+    if found := [name for name in names if name in codes]:
+        return f">>{found[0]}<< "
+    if getattr(tokenizer, "target_lang", None) in names:  # the tokens are the reverse model's
+        return ""
+    raise UserError(
+        f"{options.model} knows no language {lang}. Give --lang one of its own codes: "
+        f"{', '.join(sorted(codes))}."
+    )
 
 
 def _prefix(config: Any, options: TranslateOptions) -> str:

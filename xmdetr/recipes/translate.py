@@ -24,8 +24,7 @@ log = logging.getLogger(__name__)
 
 def translate(options: TranslateOptions) -> None:
     output = options.output
-    if output.exists():
-        raise UserError(f"{output} exists. Remove it, or choose another --output.")
+    _require_new(output)
     content: object
     if options.questions:
         questions = list(read_questions(options.questions))
@@ -46,14 +45,26 @@ def translate(options: TranslateOptions) -> None:
             }
             for picture, text in pairs
         ]
+    _require_new(output)  # hours may have passed; the journal keeps their work
     write_json(output, content, indent=None)
     journal.unlink()
     print(f"Wrote {output}")
 
 
+def _require_new(output: Path) -> None:
+    """Not even our own is replaced, since people correct translations by hand."""
+    if os.path.lexists(output):
+        raise UserError(f"{output} exists. Move it, or choose another --output.")
+
+
 def _translations(texts: Iterable[str], options: TranslateOptions) -> tuple[dict[str, str], Path]:
     """Each batch is added to a journal, which is named by all that decides a translation."""
-    how = (options.model, options.source_lang, options.lang, options.prefix, options.beams)
+    from xmdetr.baselines.translator import Translator  # bad input need not wait for PyTorch
+    from xmdetr.engine.hardware import choose_hardware
+
+    translator = Translator(options, choose_hardware(options.device, options.precision))
+    prefix = translator.prefix if translator.target_token else options.prefix
+    how = (options.model, options.source_lang, options.lang, prefix, options.beams)
     key, output = xxhash.xxh3_64_hexdigest(repr(how).encode()), options.output
     journal = output.with_name(f".{output.name}.{key}.progress")
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -69,10 +80,6 @@ def _translations(texts: Iterable[str], options: TranslateOptions) -> tuple[dict
         waiting = sorted(set(texts) - done.keys(), key=lambda text: (-len(text), text))
         if done:
             log.info("Resuming after %d texts.", len(done))
-        from xmdetr.baselines.translator import Translator  # bad input need not wait for PyTorch
-        from xmdetr.engine.hardware import choose_hardware
-
-        translator = Translator(options, choose_hardware(options.device, options.precision))
         with progress_bar("Translating", len(waiting), shown=True) as advance:
             for batch in in_batches(waiting, options.batch_size):
                 found = dict(zip(batch, translator(batch), strict=True))
