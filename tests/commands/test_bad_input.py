@@ -41,10 +41,14 @@ def test_a_language_without_a_packaged_dictionary_is_told_where_to_find_one(tmp_
         ("--train_questions", "", "is empty"),
         ("--train_questions", "{}", "has no questions"),
         ("--train_questions", '{"7": {"question": "a", "imageId": "scene0"}}', "7 has no answer"),
+        ("--train_questions", '{"7": {},\n"7": {}}', "line 2: the key '7' is there twice"),
         ("--mlm_dir", "\n", "has no text"),
         ("--code_switch_path", "", "has no entries"),
         ("--code_switch_path", "rot\tred\ndie\tthe", "Put the English word first"),
         ("--code_switch_path", "zebra\tZebra", "translates under 5%"),
+        ("--code_switch_path", 'red,"rot\nrote"', "line 1: 'red,\"rot' has a line break"),
+        ("--code_switch_path", "Mine\nred,rot,a colour", "line 2: 'red,rot,a colour' has a third"),
+        ("--dataset_config", '{"max_steps": 1, "max-steps": 2}', "'max_steps' is there twice"),
         ("--contrastive_path", "", "under two pictures"),
         ("--dataset_config", '{"max_step": 1}', "Did you mean 'max_steps'"),
     ],
@@ -81,6 +85,30 @@ def test_every_command_checks_its_pictures_first(world, early, tmp_path, command
         command = [*command, "--contrastive_path", world / "captions.json"]
     message = refusal(*command, "--lang", "de", *early, "--vg_img_path", ".", cwd=tmp_path)
     assert "of the pictures in" in message and "are missing" in message
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            ["train"],
+            ["contrastive", "--contrastive_path", "a"],
+            ["finetune"],
+            ["baseline", "lstm"],
+            ["prepare", "--dry_run"],
+        ),
+        ["translate", "--model", ".", "--questions", "a", "--output", "b"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_all_is_no_language_to_learn(tmp_path, command):
+    assert "Only `evaluate` takes --lang all" in refusal(*command, "--lang", "all", cwd=tmp_path)
+
+
+def test_a_mistyped_run_is_not_looked_for_on_the_hub(world, tmp_path):
+    asking = ["--picture", world / "images/scene0.jpg", "--question", "Was?"]
+    message = refusal("predict", "--load", "outputs/de", *asking, cwd=tmp_path)
+    assert "outputs/de does not exist." in message
 
 
 def test_a_config_that_is_not_there_is_named(tmp_path):

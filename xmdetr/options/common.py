@@ -104,7 +104,8 @@ class CommonOptions(ModelOptions):
             if isinstance(value, int | float):
                 require(0 <= value < float("inf"), f"--{option.name} cannot be {value}.")
                 require(value or option.name not in _POSITIVE, f"--{option.name} cannot be 0.")
-        if (lang := getattr(self, "lang", None)) is not None:
+        lang = getattr(self, "lang", None)
+        if lang is not None and not (lang == "all" and hasattr(self, "eval")):
             require_language_code(lang)
         require(self.combine_datasets and self.combine_datasets_val, "Name gqa as the data set.")
         require(self.do_qa, "Only question answering is supported. Drop --no_do_qa.")
@@ -129,6 +130,11 @@ def require_language_code(lang: str) -> None:
     require(
         re.fullmatch(r"[A-Za-z][\w-]*", lang),
         f"--lang {lang!r} is not a language code. Use one like de or pt-BR.",
+    )
+    require(
+        lang.lower() != "all",
+        "Only `evaluate` takes --lang all. Give one language, such as de. A sweep trains several: "
+        "see docs/clusters.md.",
     )
 
 

@@ -133,6 +133,7 @@ class TranslateOptions:
     def __post_init__(self) -> None:
         require(bool(self.questions) != bool(self.captions), "Give --questions or --captions.")
         require(self.batch_size > 0 and self.beams > 0, "--batch_size and --beams must be above 0.")
+        require_language_code(self.lang)
         require(self.lang != self.source_lang, "--lang and --source_lang must differ.")
         if not self.captions:
             refuse(self, ("caption_img_path",), "without --captions")
