@@ -3,6 +3,7 @@ BIN := .venv/bin
 DATA ?=
 OUT ?= runs
 LANGS ?= de pt ru id bn ko zh
+RECIPE ?= bridge
 
 .PHONY: setup demo test test-slurm drill lint bench scale everyday transfer baselines
 
@@ -43,7 +44,7 @@ everyday: setup
 
 transfer: setup
 	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))
-	$(BIN)/python -m benchmarks.transfer --data $(DATA) --out $(OUT) --langs $(LANGS) $(FLAGS)
+	$(BIN)/python -m benchmarks.transfer --data $(DATA) --out $(OUT) --langs $(LANGS) --recipes $(RECIPE) $(FLAGS)
 
 baselines: setup
 	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))

@@ -1,4 +1,4 @@
-"""`make baselines`: train each comparison model on mini-xGQA, and score it beside xMDETR."""
+"""`make baselines`: train each comparison model on mini-xGQA, and score it."""
 
 import shutil
 from dataclasses import dataclass
@@ -72,12 +72,6 @@ class Baselines(MiniXgqa):
 
 def main(baselines: Baselines) -> None:
     rows = [baselines.row(name) for name in baselines.names]
-    if all((baselines.out / lang / "pack").exists() for lang in XGQA_LANGUAGES):
-        own = [baselines.accuracy(baselines.out / lang, lang) for lang in XGQA_LANGUAGES]
-        shuffled = baselines.accuracy(
-            baselines.out / ENGLISH, ENGLISH, baselines.with_shuffled_photos()
-        )
-        rows.append(("xMDETR, from `make transfer`", *own, "", shuffled, ""))
     others = ("de, translate-train", "en, shuffled photos", "Minutes (of cores)")
     print_table(("Model", *XGQA_LANGUAGES, *others), *rows)
 

@@ -42,8 +42,9 @@ def python(*arguments: object) -> Measured:
         return Measured(seconds, usage.ru_maxrss / 2**20, printed.read(), core_seconds)
 
 
-def xmdetr(*arguments: object) -> Measured:
-    return python("-m", "xmdetr", *arguments)
+def xmdetr(*arguments: object, ranks: int = 1) -> Measured:
+    torchrun = ("-m", "torch.distributed.run", "--standalone", f"--nproc_per_node={ranks}")
+    return python(*(torchrun if ranks > 1 else ()), "-m", "xmdetr", *arguments)
 
 
 def logged(run: Path) -> list[dict[str, Any]]:

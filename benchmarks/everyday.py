@@ -114,7 +114,7 @@ def reporting(data: Path, model: Path) -> Iterator[Row]:
 
 
 def main(data: Path, out: Path) -> None:
-    data, model = data.resolve(), out.resolve() / "de"
+    data, model = data.resolve(), out.resolve() / "bridge/de"
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         rows = [
             *preparing(data),

@@ -9,11 +9,13 @@ from random import Random
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from benchmarks.commands import xmdetr
 from xmdetr.data.question_files import read_questions
 from xmdetr.data.records import Question
 from xmdetr.evaluation.results import read_predictions
-from xmdetr.evaluation.scores import Answers, central_95, match_rate, resampled_rates, true_answers
+from xmdetr.evaluation.scores import Answers, interval, match_rate, true_answers
 from xmdetr.files import read_json, write_json
 
 
@@ -29,19 +31,22 @@ class MiniXgqa:
     def dev_file(self, lang: str) -> Path:
         return self.data / "annotations/fewshot" / lang / "dev.json"
 
-    def run(self, command: str, folder: Path, *flags: object) -> Path:
+    def run(self, command: str, folder: Path, *flags: object, ranks: int = 1) -> Path:
         if not (folder / ("results.json" if command == "evaluate" else "pack")).exists():
             pictures, annotations = self.data / "images", self.data / "annotations"
             inputs = ("--vg_img_path", pictures, "--gqa_ann_path", annotations)
-            took = xmdetr(command, *flags, *inputs, "--output_dir", folder)
+            took = xmdetr(command, *flags, *inputs, "--output_dir", folder, ranks=ranks)
             write_json(folder / "seconds.json", [round(took.seconds), round(took.core_seconds)])
         return folder
 
-    def answers(self, model: Path, lang: str, file: Path | None = None) -> Answers:
+    def answers(
+        self, model: Path | str, lang: str, file: Path | None = None, under: Path | None = None
+    ) -> Answers:
         """To the language's dev questions, or to those of `file`."""
+        asked = ("--questions", file) if file else ("--split", "dev", "--no_agreement")
         file = file or self.dev_file(lang)
-        flags = ("--load", model, "--lang", lang, "--questions", file)
-        folder = self.run("evaluate", model / "eval" / f"{lang}-{file.stem}", *flags)
+        folder = (under or Path(model) / "eval") / f"{lang}-{file.stem}"
+        self.run("evaluate", folder, "--load", model, "--lang", lang, *asked)
         return read_predictions(folder / "predictions.json", list(read_questions(file)))[0]
 
     def with_shuffled_photos(self) -> Path:
@@ -54,21 +59,32 @@ class MiniXgqa:
         return path
 
 
-def minutes(folder: Path) -> str:
-    elapsed, on_cores = read_json(folder / "seconds.json", tuple[float, float])
-    return f"{elapsed / 60:.1f} ({on_cores / 60:.1f})"
+def minutes(*folders: Path) -> str:
+    """The mean of some runs."""
+    times = [read_json(folder / "seconds.json", tuple[float, float]) for folder in folders]
+    return "{:.1f} ({:.1f})".format(*np.mean(times, 0) / 60) if times else ""
 
 
-def scores(questions: list[Question], english: Answers, languages: list[Answers]) -> list[str]:
-    """Mean accuracy, retention and agreement. The splits share their ids, pictures and answers."""
-    true, count = true_answers(questions), len(languages)
-    sets = [(questions, given, wanted) for wanted in (true, english) for given in languages]
-    sets.append((questions, english, true))
-    found, drawn = [match_rate(*one) for one in sets], resampled_rates(*sets)
-    accuracy, accuracies = fmean(found[:count]), drawn[:, :count].mean(1)
-    figures = (
-        (accuracy, accuracies),
-        (100 * accuracy / found[-1], 100 * accuracies / drawn[:, -1]),
-        (fmean(found[count:-1]), drawn[:, count:-1].mean(1)),
-    )
-    return ["{:.1f} ({:.1f} to {:.1f})".format(value, *central_95(d)) for value, d in figures]
+@dataclass(frozen=True)
+class Scale:
+    """From the English model with wrong photos to it with the right ones.
+
+    The languages' splits share their ids, pictures and answers.
+    """
+
+    questions: list[Question]
+    english: Answers
+    shuffled: Answers
+
+    def accuracy(self, given: Answers) -> str:
+        return f"{match_rate(self.questions, given, true_answers(self.questions)):.1f}"
+
+    def summary(self, languages: list[Answers]) -> list[str]:
+        """Mean accuracy with its interval, retention, retention above the floor, and agreement."""
+        questions, true = self.questions, true_answers(self.questions)
+        top, floor = (match_rate(questions, one, true) for one in (self.english, self.shuffled))
+        mean = fmean(match_rate(questions, given, true) for given in languages)
+        low, high = interval(*((questions, given, true) for given in languages))
+        agreement = fmean(match_rate(questions, given, self.english) for given in languages)
+        shares = (100 * mean / top, 100 * (mean - floor) / (top - floor), agreement)
+        return [f"{mean:.1f} ({low:.1f} to {high:.1f})", *(f"{share:.0f}%" for share in shares)]

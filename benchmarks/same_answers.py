@@ -1,23 +1,22 @@
 """How often default precision gives fp32's answer, for the models that `make transfer` leaves."""
 
-import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import tyro
 
 from benchmarks.commands import print_table, xmdetr
-from xmdetr.files import read_json, write_json
+from benchmarks.transfer import BLIP
+from xmdetr.files import read_json
 
 
-def agreement(model: Path, lang: str, data: Path, scratch: Path) -> str:
+def agreement(model: Path | str, lang: str, data: Path, scratch: Path) -> str:
     found = []
     for precision in ("auto", "fp32"):
         xmdetr(
             *("evaluate", "--load", model, "--precision", precision, "--output_dir", scratch),
             *("--questions", data / f"annotations/fewshot/{lang}/dev.json"),
-            *("--vg_img_path", data / "images"),
+            *("--vg_img_path", data / "images", "--gqa_ann_path", data / "annotations"),
         )
         found.append(read_json(scratch / "predictions.json", list[dict[str, str]]))
     same = sum(one == other for one, other in zip(*found, strict=True))
@@ -26,18 +25,11 @@ def agreement(model: Path, lang: str, data: Path, scratch: Path) -> str:
 
 def main(data: Path, out: Path, lang: str = "de") -> None:
     with tempfile.TemporaryDirectory(dir=out) as name:
-        scratch = Path(name)
-        # Long sequences take another attention kernel, which small pictures never reach.
-        large = shutil.copytree(out / "en/pack", scratch / "large")
-        manifest = read_json(large / "pack.json", dict[str, Any])
-        manifest["architecture"]["picture_size"] = 800
-        write_json(large / "pack.json", manifest)
-        models = {
-            "English": (out / "en", "en"),
-            "English, with 800-pixel pictures": (large, "en"),
-            f"Adapted to {lang}": (out / lang, lang),
+        models: dict[str, tuple[Path | str, str]] = {
+            "BLIP": (BLIP, "en"),
+            f"BLIP, adapted to {lang}": (out / "bridge" / lang, lang),
         }
-        rows = [(label, agreement(*model, data, scratch)) for label, model in models.items()]
+        rows = [(label, agreement(*model, data, Path(name))) for label, model in models.items()]
     print_table(("Model", "Same answer as in fp32"), *rows)
 
 

@@ -1,103 +1,117 @@
-"""`make transfer`: train a small English model, adapt it, and score it on mini-xGQA."""
+"""`make transfer`: teach BLIP each language, and score it on xGQA's dev split beside its floors."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import tyro
 
 from benchmarks.commands import print_table
-from benchmarks.mini_xgqa import MiniXgqa, minutes, scores
+from benchmarks.gloss import Gloss
+from benchmarks.mini_xgqa import MiniXgqa, Scale, minutes
+from xmdetr.data.locations import dictionary_files
 from xmdetr.data.question_files import read_questions
+from xmdetr.evaluation.scores import Answers
+from xmdetr.files import read_json, write_json
 from xmdetr.options import ENGLISH, Recipe
 
-_BATCH = "--batch_size 32 --gradient_accumulation 1 --eval_every 0"
-_CACHED = "--no_augment --questions_per_picture 1"
-_SETTINGS: dict[Recipe, tuple[int, str]] = {
-    "bridge": (
-        700,
-        "--batch_size 16 --qa_share 0 --lr 2.5e-3 --warmup_steps 5 --reduction_factor 8 "
-        "--reorder_rate 0.5",
-    ),
-    "default": (100, "--batch_size 16"),
-    "paper": (70, ""),
+BLIP = "Salesforce/blip-vqa-base"
+# These two are made for 100,000 steps. Here they get as long as a bridge takes.
+_EQUAL_TIME = "--gradient_accumulation 1 --eval_every 0 --max_steps"
+_FLAGS: dict[Recipe, str] = {
+    "bridge": "",
+    "default": f"{_EQUAL_TIME} 130",
+    "paper": f"{_EQUAL_TIME} 110",
 }
-_FEW_SHOT = "--epochs 3 --lr 3e-5 --schedule linear --no_augment"
-_ENGLISH = (
-    "--backbone timm_tf_efficientnet_b0.ns_jft_in1k --picture_size 224 --unified_qa_head "
-    "--hidden_dim 128 --nheads 4 --dim_feedforward 256 --enc_layers 2 --dec_layers 1 "
-    "--num_queries 10 --lr 7e-4 --weight_decay 0.05 --warmup_steps 100 --schedule linear "
-    f"--max_steps 2400 --questions_per_picture 1 {_BATCH}"
-)
 
 
 @dataclass(frozen=True)
 class Transfer(MiniXgqa):
     langs: tuple[str, ...]
-    recipe: Recipe = "bridge"
-    # Steps for each language. Default: 700 for bridge; for the others, about equal time.
-    steps: int | None = None
+    recipes: tuple[Recipe, ...] = ("bridge",)
+    # The English model.
+    model: str = BLIP
     # Use the MUSE-based dictionaries in --data, and not the packaged ones.
     muse: bool = False
     # Further flags for `train`, in one string.
     flags: str = ""
-    # The runs go to OUT/NAME/<lang> and not OUT/<lang>, so that several settings share OUT/en.
+    # With those two, the runs go to OUT/NAME/<recipe>/<lang>.
     name: str = ""
     # Also finetune on the questions about so many pictures.
     shots: tuple[int, ...] = ()
     # Also score each pack on the English questions.
     english: bool = False
 
-    def train(self, lang: str, folder: Path, *flags: object) -> Path:
-        questions = ("--train_questions", self.training_file)
-        return self.run("train", folder, "--lang", lang, *questions, *flags)
+    def dictionary(self, lang: str) -> Path:
+        given = [self.data / f"dictionaries/en-{lang}.txt"] if self.muse else []
+        return dictionary_files(given, lang)[0]
 
-    def adapt(self, lang: str) -> Path:
-        steps, usual = _SETTINGS[self.recipe]
-        start = (
-            "--load",
-            self.out / ENGLISH,
-            "--recipe",
-            self.recipe,
-            "--max_steps",
-            self.steps or steps,
-        )
-        dictionary = ("--code_switch_path", self.data / f"dictionaries/en-{lang}.txt") * self.muse
-        text = ("--mlm_dir", self.data / f"text/{lang}.txt")
-        flags = f"{_BATCH} {usual} {self.flags}".split()
-        shares = [float(value) for name, value in pairwise(flags) if name == "--qa_share"]
-        flags += _CACHED.split() if not shares or shares[-1] else []
-        return self.train(lang, self.out / self.name / lang, *start, *dictionary, *text, *flags)
+    def untrained(self, lang: str, file: Path | None = None) -> Answers:
+        return self.answers(self.model, lang, file, self.out / self.name / "untrained")
+
+    def glossed(self, lang: str) -> Answers:
+        gloss = Gloss(self.dictionary(lang), (q.text for q in read_questions(self.training_file)))
+        entries = read_json(self.dev_file(lang), dict[str, dict[str, Any]])
+        file = self.out / self.name / "untrained" / lang / "gloss.json"
+        write_json(file, {k: e | {"question": gloss(e["question"])} for k, e in entries.items()})
+        return self.untrained(lang, file)
+
+    def adapt(self, recipe: Recipe, lang: str) -> Path:
+        flags = ["--lang", lang, "--load", self.model, "--recipe", recipe]
+        paths: list[object] = ["--train_questions", self.training_file]
+        paths += ["--code_switch_path", self.dictionary(lang)] * self.muse
+        paths += ["--mlm_dir", self.data / f"text/{lang}.txt"] * (recipe != "bridge" or self.muse)
+        flags += f"{_FLAGS[recipe]} {self.flags}".split()
+        return self.run("train", self.out / self.name / recipe / lang, *flags, *paths, ranks=2)
 
     def finetune(self, pack: Path, lang: str, shots: int) -> Path:
         """It keeps its last epoch: choosing one on dev would flatter the score on dev."""
         flags = ("--load", pack, "--lang", lang, "--n_shot", shots, "--eval_every", 0)
-        folder = self.out / self.name / f"{shots}-shot" / lang
-        return self.run("finetune", folder, *flags, *_FEW_SHOT.split())
+        return self.run("finetune", pack.parent / f"{shots}-shot" / lang, *flags)
+
+    def arms(self) -> Iterator[tuple[str, list[Answers], list[Path]]]:
+        """A name, the answers in each language, and the runs that they took."""
+        for recipe in self.recipes:
+            packs = {lang: self.adapt(recipe, lang) for lang in self.langs}
+            yield f"`{recipe}`", [self.answers(p, x) for x, p in packs.items()], [*packs.values()]
+            for shots in self.shots:
+                tuned = {lang: self.finetune(pack, lang, shots) for lang, pack in packs.items()}
+                answers = [self.answers(pack, lang) for lang, pack in tuned.items()]
+                yield f"`{recipe}`, {shots}-shot", answers, [*tuned.values()]
+            if self.english:
+                yield (
+                    f"`{recipe}`, in English",
+                    [self.answers(p, ENGLISH) for p in packs.values()],
+                    [],
+                )
+        yield "Gloss, no training", [self.glossed(lang) for lang in self.langs], []
+        yield "The raw question", [self.untrained(lang) for lang in self.langs], []
 
 
 def main(transfer: Transfer) -> None:
-    source = transfer.train(ENGLISH, transfer.out / ENGLISH, *_ENGLISH.split())
-    questions = list(read_questions(transfer.dev_file(ENGLISH)))
-    english = transfer.answers(source, ENGLISH)
-    shuffled = transfer.answers(source, ENGLISH, transfer.with_shuffled_photos())
-    rows = [
-        ("en", scores(questions, english, [english])[0], "", "", minutes(source)),
-        ("en, shuffled photos", *scores(questions, english, [shuffled]), ""),
-    ]
-    packs, languages = {}, []
-    for lang in transfer.langs:
-        packs[lang] = transfer.adapt(lang)
-        languages.append(transfer.answers(packs[lang], lang))
-        rows.append((lang, *scores(questions, english, languages[-1:]), minutes(packs[lang])))
-    rows.append((f"Mean of {len(languages)}", *scores(questions, english, languages), ""))
-    for shots in transfer.shots:
-        tuned = [transfer.answers(transfer.finetune(p, x, shots), x) for x, p in packs.items()]
-        rows.append((f"Mean, {shots}-shot", *scores(questions, english, tuned), ""))
-    for lang, pack in packs.items() if transfer.english else ():
-        asked_in_english = [transfer.answers(pack, ENGLISH)]
-        rows.append((f"{lang} pack, in English", *scores(questions, english, asked_in_english), ""))
-    print_table(("Language", "Accuracy", "Retention", "Agreement", "Minutes (of cores)"), *rows)
+    arms = list(transfer.arms())
+    english = transfer.untrained(ENGLISH)
+    shuffled = transfer.untrained(ENGLISH, transfer.with_shuffled_photos())
+    scale = Scale(list(read_questions(transfer.dev_file(ENGLISH))), english, shuffled)
+    blank = [""] * len(transfer.langs)
+    print_table(
+        (
+            "",
+            *transfer.langs,
+            "Mean",
+            "Retention",
+            "Above shuffled",
+            "Agreement",
+            "Minutes (of cores)",
+        ),
+        ("English", *blank, *scale.summary([english]), ""),
+        ("English, shuffled photos", *blank, *scale.summary([shuffled]), ""),
+        *(
+            (name, *map(scale.accuracy, answers), *scale.summary(answers), minutes(*runs))
+            for name, answers, runs in arms
+        ),
+    )
 
 
 if __name__ == "__main__":

@@ -105,7 +105,9 @@ class Answerer:
         self._translations = model.translations
         if dictionaries or not model.translations:
             packaged = [file for file in dictionary_files((), str(self.lang)) if file.exists()]
-            self._translations = first_translations(dictionaries or packaged, model.answers.texts())
+            self._translations = first_translations(
+                dictionaries or packaged, model.answers.wanted()
+            )
 
     def answer(
         self, picture: Location | Image.Image, question: str, min_score: float = 0.5, top: int = 3

@@ -36,6 +36,7 @@ class Side:
 class ParallelBatch:
     english: Side
     switched: Side
+    update: int
     picture_seeds: list[int]  # they follow from the text, so not from how an update is split
     counts: dict[str, int]
 
@@ -54,15 +55,16 @@ class ParallelSource:
     options: TrainOptions
     ranks: Ranks
 
-    def plans(self, first: int, total: int) -> Iterator[Sequence[Draw]]:
-        for draws in self.sampler.updates(first):
-            yield share_of(draws, self.ranks.rank, self.ranks.size)
+    def plans(self, first: int, total: int) -> Iterator[tuple[int, Sequence[Draw]]]:
+        for update, draws in enumerate(self.sampler.updates(first), first):
+            yield update, share_of(draws, self.ranks.rank, self.ranks.size)
 
-    def build(self, plan: Sequence[Draw]) -> list[ParallelBatch]:
-        pairs = [self._switch(draw) for draw in plan]
-        return [self.collate(batch) for batch in in_batches(pairs, self.options.batch_size)]
+    def build(self, plan: tuple[int, Sequence[Draw]]) -> list[ParallelBatch]:
+        update, draws = plan
+        batches = in_batches([self._switch(draw) for draw in draws], self.options.batch_size)
+        return [self.collate(batch, update) for batch in batches]
 
-    def collate(self, pairs: Sequence[tuple[str, Switched]]) -> ParallelBatch:
+    def collate(self, pairs: Sequence[tuple[str, Switched]], update: int = 0) -> ParallelBatch:
         english, switched = [], []
         for text, copy in pairs:
             pieces = [piece for piece in copy.pieces if piece.new[0] < piece.new[1]]
@@ -71,7 +73,7 @@ class ParallelSource:
         counts = dict.fromkeys(("words", "vectors"), sum(len(words) for _, words in english))
         counts |= dict.fromkeys(("pooled", "answers"), len(pairs))
         seeds = [xxhash.xxh32_intdigest(copy.text.encode()) for _, copy in pairs]
-        return ParallelBatch(_side(english), _side(switched), seeds, counts)
+        return ParallelBatch(_side(english), _side(switched), update, seeds, counts)
 
     def _switch(self, draw: Draw) -> tuple[str, Switched]:
         text = self.table[draw.index].text

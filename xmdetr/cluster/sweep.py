@@ -14,6 +14,7 @@ from mdetr.errors import UserError
 from xmdetr import options
 from xmdetr.cluster.resources import Positive, Resources
 from xmdetr.files import read_json
+from xmdetr.repeats import by_key
 
 ALL = "all"
 STAGES: dict[str, type] = {
@@ -106,8 +107,8 @@ def _options(layout: _Layout, stage: str, lang: str) -> dict[str, Any]:
         for group in (ALL, stage):
             place = f"{section}.{group}"
             known = [name for one in STAGES if group in (ALL, one) for name in _types(one)]
-            for key, value in groups.get(group, {}).items():
-                name = key.replace("-", "_")
+            spelt = ((key.replace("-", "_"), value) for key, value in groups.get(group, {}).items())
+            for name, value in by_key(spelt, place, "the option").items():
                 _require_known([name], known, place)
                 if name in _SET_BY and (name, group) != ("n_shot", "train"):
                     _fail(place, f"the sweep sets {name} itself. Use {_SET_BY[name]!r} at the top.")

@@ -33,6 +33,10 @@ class AnswerList:
     def texts(self) -> set[str]:
         return {answer for answers in self.by_head.values() for answer in answers}
 
+    def wanted(self) -> set[str] | None:
+        """The answers that can be given, or None if any can."""
+        return self.texts() if self.texts() - {UNKNOWN} else None
+
     def class_of(self, head: str, answer: str) -> int:
         if answer in self._classes[head]:
             return self._classes[head][answer]

@@ -93,6 +93,13 @@ class RunFolder:
         return earlier
 
 
+def options_as_begun(path: Path) -> dict[str, Any]:
+    """Nothing, unless the folder holds work that a fresh start would lose."""
+    has_work = (path / "pack").exists() or Checkpoints(path / "checkpoints").paths()
+    config = path / "config.json"
+    return read_json(config, dict).get("options", {}) if has_work and config.exists() else {}
+
+
 @contextmanager
 def claimed_run_folder(
     path: Path, command: str, options: TrainingOptions, ranks: Ranks

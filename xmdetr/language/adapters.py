@@ -49,9 +49,12 @@ class _AdaptedOutput(nn.Module):
         return self.LayerNorm(self.adapters[ADAPTER_NAME](self.LayerNorm(states)) + states)
 
 
-def add_adapter(text_encoder: Any, reduction_factor: int) -> None:
+def add_adapter(text_encoder: Any, reduction_factor: int, silent: bool = False) -> None:
+    """A `silent` adapter changes nothing until it has trained."""
     for layer in text_encoder.encoder.layer:
         adapter = _Bottleneck(text_encoder.config.hidden_size, reduction_factor)
+        if silent:
+            nn.init.zeros_(adapter.adapter_up.weight)
         layer.output = _AdaptedOutput(layer.output, adapter)
     text_encoder.eval()
 

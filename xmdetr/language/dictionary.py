@@ -52,18 +52,21 @@ def read_dictionaries(
 
 
 def first_translations(
-    paths: Sequence[Path], answers: Collection[str], casing: Callable[[str], str] = str
+    paths: Sequence[Path], answers: Collection[str] | None, casing: Callable[[str], str] = str
 ) -> dict[str, str]:
-    """For each answer that has an entry, the first that does more than repeat the English."""
+    """For each answer that has an entry, the first that does more than repeat the English.
+
+    With no `answers`, every entry is one.
+    """
     found: dict[str, str] = {}
     for path in paths:
         pairs = read_dictionary_file(path).pairs
-        wanted = {lookup_form(answer): answer for answer in answers}
+        wanted = {lookup_form(answer): answer for answer in answers or ()}
         known = Counter({*wanted, *_common_english()})
         _check_direction(path, pairs, known, margin=_FALSE_FRIENDS if len(paths) > 1 else 0)
         recase = casing if _is_uncased(pairs) else str
         for english, translation in pairs:
-            answer = wanted.get(english)
+            answer = english if answers is None else wanted.get(english)
             if answer and translation != NOTHING and found.get(answer, english) == english:
                 is_copy = translation == english
                 found[answer] = english if is_copy else recase(join_words(translation.split()))

@@ -26,7 +26,7 @@ class DistillationObjective:
 
     def __call__(self, batch: ParallelBatch) -> dict[str, Tensor]:
         with torch.no_grad():
-            pictures = self._teacher.stand_in_pictures(batch.picture_seeds)
+            pictures = self._teacher.stand_in_pictures(batch.update, batch.picture_seeds)
             wanted = self._outputs(self._teacher, self._teacher_states, batch.english, pictures)
         found = self._outputs(
             self._student, self._student.question_states, batch.switched, pictures

@@ -6,7 +6,7 @@ from typing import Literal
 
 from tyro.conf import Positional, Suppress
 
-from xmdetr.options.common import ENGLISH, Schedule, Switch, require
+from xmdetr.options.common import ENGLISH, OPEN, OpenFloat, Schedule, Switch, require
 from xmdetr.options.training import QaOptions
 
 BaselineName = Literal[
@@ -67,7 +67,7 @@ class BaselineOptions(QaOptions):
     # Tokens in a question or caption; longer ones are cut.
     max_seq_length: int = 64
     # AdamW's learning rate. Default: the model's own.
-    lr: float | None = None  # type: ignore[assignment]
+    lr: OpenFloat = OPEN
     # After the warm-up, the rate stays or falls to 0 at the last step.
     schedule: Schedule = "linear"
     # The most questions to hold out, by picture, for choosing the best epoch.

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from tyro.conf import FlagCreatePairsOff
 
@@ -18,6 +18,15 @@ Precision = Literal["auto", "fp32", "bf16"]
 Recipe = Literal["default", "paper", "bridge"]
 Schedule = Literal["constant", "linear"]
 Switch = Annotated[bool, FlagCreatePairsOff]
+
+# An option that the recipe fills in unless it is given. Only the parser sees it open.
+OPEN: Any = None
+if TYPE_CHECKING:
+    OpenInt: TypeAlias = int
+    OpenFloat: TypeAlias = float
+    OpenSchedule: TypeAlias = Schedule
+else:
+    OpenInt, OpenFloat, OpenSchedule = int | None, float | None, Schedule | None
 
 _POSITIVE = (
     *("batch_size", "gradient_accumulation", "max_steps", "epochs", "log_every", "lr"),
@@ -87,7 +96,7 @@ class CommonOptions(ModelOptions):
     text_encoder_type: str | None = None
     # The new language's tokenizer, on the hub or in a folder. Default: xlm-roberta-base.
     text_tokenizer_type: str | None = None
-    # How much narrower than the text encoder its adapters are. Default: 16.
+    # How much narrower than the text encoder its adapters are. Default: 16, or 8 for bridge.
     reduction_factor: int | None = None
     # The model has one answer head a question type, as a new one does by default.
     split_qa_heads: Switch = False

@@ -1,10 +1,20 @@
-"""The options of `train`, and the recipes' defaults."""
+"""The options of `train`."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from xmdetr.options.common import ENGLISH, Recipe, Schedule, Switch, require
+from xmdetr.options.common import (
+    ENGLISH,
+    OPEN,
+    OpenFloat,
+    OpenInt,
+    OpenSchedule,
+    Recipe,
+    Switch,
+    require,
+)
+from xmdetr.options.recipes import TRAINING, Defaults
 from xmdetr.options.training import CaptionOptions, QaOptions
 
 _CAPTION_DETAILS = ("caption_img_path", "caption_split", "english_captions")
@@ -16,17 +26,6 @@ _ENGLISH_ONLY = (
     "dropout",
     "standardise",
 )
-_RECIPES: dict[Recipe, dict[str, object]] = {
-    "default": {"lr": 1e-3, "schedule": "linear", "mlm_share": 1.0, "distill_share": 2.0},
-    "paper": {"lr": 1e-4, "schedule": "constant", "mlm_share": 1.0, "distill_share": 0.0},
-    "bridge": {
-        "lr": 1e-3,
-        "schedule": "linear",
-        "mlm_share": 0.0,
-        "distill_share": 2.0,
-        "adapter_optimizer": "muon",
-    },
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,18 +34,20 @@ class TrainOptions(QaOptions, CaptionOptions):
 
     # paper is the published method, default improves its start and losses, bridge uses XLM-R.
     recipe: Recipe = "default"
-    # The learning rate. Default: 1e-3, or 1e-4 for paper and for --lang en.
-    lr: float | None = None  # type: ignore[assignment]
-    # The rate after the warm-up. Default: linear, or constant for paper and for --lang en.
-    schedule: Schedule | None = None  # type: ignore[assignment]
+    # The learning rate. Default: the recipe's, in docs/transfer.md; --lang en takes paper's.
+    lr: OpenFloat = OPEN
+    # The rate after the warm-up. Default: the recipe's.
+    schedule: OpenSchedule = OPEN
+    # Steps over which the learning rate rises from 0. Default: the recipe's.
+    warmup_steps: OpenInt = OPEN
     # What trains the adapters' matrices. Default: muon for bridge, else adamw, like all the rest.
     adapter_optimizer: Literal["adamw", "muon"] | None = None
     # Questions in a row that share one view of a picture, and so one pass of the backbone.
     questions_per_picture: int = 8
-    # Optimizer steps, over all streams.
-    max_steps: int = 100_000
-    # Batches that a rank adds up for one step.
-    gradient_accumulation: int = 2
+    # Optimizer steps, over all streams. Default: the recipe's.
+    max_steps: OpenInt = OPEN
+    # Batches that a rank adds up for one step. Default: 2, or 1 for bridge.
+    gradient_accumulation: OpenInt = OPEN
     # Dictionaries. Default: the packaged en-<lang>.txt.
     code_switch_path: tuple[Path, ...] = ()
     # Text in the language: a file, a folder, or hf:NAME[:CONFIG]. Default: data/text/<lang>.
@@ -55,18 +56,18 @@ class TrainOptions(QaOptions, CaptionOptions):
     train_questions: tuple[Path, ...] = ()
     # Scene graphs, which give boxes to questions in GQA's own layout.
     scene_graphs: tuple[Path, ...] = ()
-    # The share of steps on code-switched questions. Shares are relative; 0 drops a stream.
-    qa_share: float = 1
+    # The share of steps on code-switched questions; 0 drops a stream. Default: 1, or 0 for bridge.
+    qa_share: OpenFloat = OPEN
     # The share of steps on masked text. Default: 1, or 0 for bridge.
-    mlm_share: float | None = None
+    mlm_share: OpenFloat = OPEN
     # The share of steps that imitate the English model's text states. Default: 2, or 0 for paper.
-    distill_share: float | None = None
+    distill_share: OpenFloat = OPEN
     # In distillation, the weight of the answers against the text states.
     answer_kl_coef: float = 0.5
     # In distillation, the part of the questions that stays English, which the pack then keeps.
     english_rate: float = 0.15
     # In distillation, the part of the switched questions whose words are reordered.
-    reorder_rate: float = 0.7
+    reorder_rate: OpenFloat = OPEN
     # Code-switched questions that a new bridge's map is fitted to. With 0 it is the identity.
     bridge_questions: int = 1600
     # The share of steps on captions, with --contrastive_path.
@@ -118,24 +119,26 @@ class TrainOptions(QaOptions, CaptionOptions):
             self.refuse((*_CAPTION_DETAILS, "contrastive_share"), "without --contrastive_path")
         if not self.n_shot:
             self.refuse(("shot_share",), "without --n_shot")
-        for name, value in _RECIPES["paper" if self.lang == ENGLISH else self.recipe].items():
-            if getattr(self, name) is None:
-                object.__setattr__(self, name, value)
+
+    def recipe_defaults(self) -> Defaults:
+        return dict(TRAINING["paper" if self.lang == ENGLISH else self.recipe])
+
+    def check_filled(self, given: Self) -> None:
         if self.recipe == "bridge":
             require(not self.mlm_share, "A bridge has no embeddings to train. Drop --mlm_share.")
             require(self.distill_share, "A bridge starts from distillation. Give that a share.")
         else:
-            self.refuse(("bridge_questions",), "except with --recipe bridge")
+            given.refuse(("bridge_questions",), "except with --recipe bridge")
         require(max(self.english_rate, self.reorder_rate) <= 1, "A rate is at most 1.")
         if not self.distill_share:
-            self.refuse(("answer_kl_coef", "english_rate", "reorder_rate"), "without distillation")
+            given.refuse(("answer_kl_coef", "english_rate", "reorder_rate"), "without distillation")
         if not self.reads_questions:
-            self.refuse(("code_switch_path", "train_questions"), "without English questions")
+            given.refuse(("code_switch_path", "train_questions"), "without English questions")
             if not self.mlm_share:  # with questions, text gives a dictionary its capitals
-                self.refuse(("mlm_dir",), "with --mlm_share 0")
+                given.refuse(("mlm_dir",), "with --mlm_share 0")
         if not (self.qa_share or self.n_shot):
             answering = ("qa_loss_coef", "questions_per_picture", "augment", "aux_loss")
-            self.refuse((*answering, "scene_graphs"), "with --qa_share 0")
+            given.refuse((*answering, "scene_graphs"), "without the QA stream (--qa_share)")
         require(
             self.reads_questions or self.mlm_share or self.contrastive_path or self.n_shot,
             "There is nothing to train on. Give a stream a share above 0.",

@@ -1,9 +1,21 @@
 """The options of every command that trains, and of `contrastive` and `finetune`."""
 
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from xmdetr.options.common import CommonOptions, Schedule, Switch, require
+from xmdetr.options.common import (
+    OPEN,
+    CommonOptions,
+    OpenFloat,
+    OpenInt,
+    OpenSchedule,
+    Schedule,
+    Switch,
+    require,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +48,18 @@ class TrainingOptions(CommonOptions):
     full_vocabulary: Switch = False
     # Add the box losses of every decoder layer.
     aux_loss: bool = False
+
+    def filled(self, defaults: Mapping[str, object]) -> Self:
+        """With these values for the options that were left open."""
+        whole = copy(self)
+        for name, value in defaults.items():
+            if getattr(self, name) is None:
+                object.__setattr__(whole, name, value)
+        whole.check_filled(self)
+        return whole
+
+    def check_filled(self, given: Self) -> None:
+        """The checks that need those values. `given` is what the user chose."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,10 +115,12 @@ class ContrastiveOptions(CaptionOptions):
 class FinetuneOptions(QaOptions):
     """Finetune on a language's few-shot questions, and keep the best epoch on its dev split."""
 
-    # Passes over the questions.
-    epochs: int = 10
-    # AdamW's learning rate.
-    lr: float = 2e-4
+    # Passes over the questions. Default: 10, or 3 for a bridge.
+    epochs: OpenInt = OPEN
+    # AdamW's learning rate. Default: 2e-4, or 3e-5 for a bridge.
+    lr: OpenFloat = OPEN
+    # The rate after the warm-up. Default: constant, or linear for a bridge.
+    schedule: OpenSchedule = OPEN
     # Your own labelled questions, in place of --n_shot.
     train_questions: tuple[Path, ...] = ()
     # Your own dev questions, in place of xGQA's.

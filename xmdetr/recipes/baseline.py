@@ -23,7 +23,7 @@ from xmdetr.data.regions import RegionFeatures
 from xmdetr.data.sampling import EpochSampler
 from xmdetr.engine.stream import Stream
 from xmdetr.options import BaselineOptions
-from xmdetr.recipes.job import Job, started_job
+from xmdetr.recipes.job import Job, run_folder, started_job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 from xmdetr.recipes.train_inputs import shot_file
 from xmdetr.vqa.sources import find_pack
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 def baseline(options: BaselineOptions) -> None:
     files = _question_files(options)
-    with started_job("baseline", options, options.name) as job:
+    with started_job("baseline", options, run_folder(options, options.name)) as job:
         if job is None:
             return
         regions, held = read_regions(options.region_features), options.val_size

@@ -2,12 +2,13 @@
 
 from xmdetr.options import ContrastiveOptions
 from xmdetr.recipes.caption_stream import CaptionSet
-from xmdetr.recipes.job import started_job
+from xmdetr.recipes.job import run_folder, started_job
 
 
 def contrastive(options: ContrastiveOptions) -> None:
     assert options.load is not None
-    with started_job("contrastive", options, f"{options.lang}-contrastive") as job:
+    folder = run_folder(options, f"{options.lang}-contrastive")
+    with started_job("contrastive", options, folder) as job:
         if job is None:
             return
         captions = CaptionSet(options, job)

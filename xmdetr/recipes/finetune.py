@@ -2,18 +2,20 @@
 
 from mdetr.errors import UserError
 from xmdetr.options import FinetuneOptions
-from xmdetr.recipes.job import started_job
+from xmdetr.recipes.defaults import settled_finetuning
+from xmdetr.recipes.job import run_folder, started_job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 from xmdetr.recipes.train_inputs import finetuning_files, require_finetuning_inputs
 
 
 def finetune(options: FinetuneOptions) -> None:
-    assert options.load is not None
     lang, (files, dev_file) = options.lang, finetuning_files(options)
     require_finetuning_inputs(options)
 
     name = f"{lang}-{options.n_shot}-shot" if options.n_shot else f"{lang}-finetuned"
-    with started_job("finetune", options, name) as job:
+    folder = run_folder(options, name)
+    options = settled_finetuning(options, folder)
+    with started_job("finetune", options, folder) as job:
         if job is None:
             return
         shots = QuestionSet("shots", [(file, ()) for file in files], options, job)
@@ -26,7 +28,7 @@ def finetune(options: FinetuneOptions) -> None:
                     f"{min(shared)}. Give --val_questions about other pictures."
                 )
             dev = [dev_set.table[index] for index in dev_set.indices]
-        model = job.load(options.load)
+        model = job.load(str(options.load))
         job.prepare_language(model, shots.texts())
         epoch = shots.updates_per_epoch
         every = epoch if options.eval_every is None else options.eval_every

@@ -136,10 +136,13 @@ class EnglishTraining:
         return weights
 
 
+def run_folder(options: TrainingOptions, default_name: str) -> Path:
+    return options.output_dir or Path("runs") / default_name
+
+
 @contextmanager
-def started_job(command: str, options: TrainingOptions, default_name: str) -> Iterator[Job | None]:
+def started_job(command: str, options: TrainingOptions, folder: Path) -> Iterator[Job | None]:
     """Yield None if the run is already finished."""
-    folder = options.output_dir or Path("runs") / default_name
     with joined_ranks(options) as ranks, claimed_run_folder(folder, command, options, ranks) as run:
         if run.finished:
             log.info("%s is finished. Its pack is %s.", folder, run.pack)

@@ -16,6 +16,7 @@ from xmdetr.cluster.status import Status, outdated, still_to_run, survey, table
 from xmdetr.cluster.sweep import Sweep, read_sweep
 from xmdetr.data import locations
 from xmdetr.downloads import is_remote
+from xmdetr.engine.run_folder import options_as_begun
 from xmdetr.evaluation.splits import split_file
 from xmdetr.recipes.train_inputs import require_finetuning_inputs, require_inputs
 
@@ -77,7 +78,11 @@ def _check(sweep: Sweep, tasks: Sequence[Task], is_local: bool) -> None:
             file = split_file(options, options.lang)
             missing.check(file, "Questions", "gqa_ann_path", locations.XGQA_HELP)
         try:
-            require_inputs(options) if task.stage == "train" else missing.report()
+            missing.report()
+            if task.stage == "train":
+                require_inputs(
+                    options.filled(options.recipe_defaults() | options_as_begun(task.folder))
+                )
             if task.stage == "finetune":
                 require_finetuning_inputs(options)
         except UserError as error:

@@ -15,8 +15,9 @@ from xmdetr.objectives.mlm import MlmObjective
 from xmdetr.options import ENGLISH, PUBLISHED_MDETR, TrainOptions
 from xmdetr.recipes import train_inputs
 from xmdetr.recipes.caption_stream import CaptionSet
+from xmdetr.recipes.defaults import settled_training
 from xmdetr.recipes.english import train_english
-from xmdetr.recipes.job import Job, started_job
+from xmdetr.recipes.job import Job, run_folder, started_job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 from xmdetr.recipes.switching import code_switcher, fully_switched, switched_texts
 from xmdetr.recipes.teacher import Distillation, load_teacher
@@ -26,8 +27,10 @@ _EVAL_EVERY = 2000
 
 
 def train(options: TrainOptions) -> None:
+    folder = run_folder(options, options.lang)
+    options = settled_training(options, folder)
     train_inputs.require_inputs(options)
-    with started_job("train", options, options.lang) as job:
+    with started_job("train", options, folder) as job:
         if job is None:
             return
         every = _EVAL_EVERY if options.eval_every is None else options.eval_every
@@ -69,7 +72,7 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
     streams, validations = [], []
     if questions:
         files = dictionary_files(options.code_switch_path, options.lang)
-        model.translations = first_translations(files, model.answers.texts(), casing)
+        model.translations = first_translations(files, model.answers.wanted(), casing)
         teacher = load_teacher(model, options, job) if options.distill_share or every else None
         if options.qa_share:
             streams.append(questions.stream(model, options.qa_share, switcher))

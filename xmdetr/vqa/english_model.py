@@ -100,7 +100,7 @@ class EnglishModel(AnsweringModel):
         """Of each of a trace's states, of "pooled" for the mean of "words", and of "answers"."""
 
     @abstractmethod
-    def stand_in_pictures(self, seeds: Sequence[int]) -> list[Tensor]:
+    def stand_in_pictures(self, update: int, seeds: Sequence[int]) -> list[Tensor]:
         """Projected pictures that are made up, so that distillation needs no photo."""
 
     @abstractmethod

@@ -12,7 +12,7 @@ from xmdetr.downloads import download, is_url
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.options import ARCHITECTURE, CommonOptions, ModelOptions, TrainingOptions
 from xmdetr.vqa.answering_model import Base
-from xmdetr.vqa.blip.model import load_blip
+from xmdetr.vqa.blip import model as blip
 from xmdetr.vqa.english_model import EnglishModel
 from xmdetr.vqa.mdetr.english import stored_english_model
 from xmdetr.vqa.mdetr.model import MdetrModel
@@ -23,7 +23,8 @@ from xmdetr.vqa.sources import Saved, locate
 log = logging.getLogger(__name__)
 
 # English models that `transformers` saves, by their `model_type`.
-SAVED_MODELS = {"blip": load_blip}
+# Each module has `load` and `RECIPE_CHANGES`.
+SAVED_MODELS = {"blip": blip}
 
 
 def load_model(source: str, options: ModelOptions) -> EnglishModel:
@@ -38,6 +39,13 @@ def load_model(source: str, options: ModelOptions) -> EnglishModel:
     if isinstance(options, CommonOptions):
         check_restated(model, options, source)
     return model
+
+
+def recipe_changes(source: str, recipe: str) -> dict[str, object]:
+    """Where this model's defaults differ from the recipe's."""
+    found = locate(source)
+    kind = SAVED_MODELS.get(found.model_type) if isinstance(found, Saved) else None
+    return kind.RECIPE_CHANGES.get(recipe, {}) if kind else {}
 
 
 def load_mdetr(source: str, options: ModelOptions, purpose: str) -> MdetrModel:
@@ -93,7 +101,7 @@ def _load_saved(saved: Saved, source: str, answers: AnswerList) -> EnglishModel:
             f"{source} is a {saved.model_type} model. Give an MDETR, a BLIP for question "
             "answering, or a pack."
         )
-    return SAVED_MODELS[saved.model_type](saved, answers)
+    return SAVED_MODELS[saved.model_type].load(saved, answers)
 
 
 def _usual_answers(source: str, options: ModelOptions) -> AnswerList:

@@ -47,7 +47,9 @@ def locate(source: str) -> Pack | Saved | None:
     if hub_name:
         raise UserError(f"{source} on the hub has no {MANIFEST}. Upload a run's pack folder.")
     problem = "is not a pack or a run folder" if path.exists() else "does not exist"
-    raise UserError(f"{source} {problem}. Give a checkpoint file, URL, pack or run folder.")
+    raise UserError(
+        f"{source} {problem}. Give a checkpoint file, URL, pack, run folder or hf:OWNER/NAME."
+    )
 
 
 def find_pack(source: str) -> Pack | None:

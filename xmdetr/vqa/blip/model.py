@@ -37,6 +37,8 @@ from xmdetr.vqa.stock import pretrained
 
 _PICTURE_SETTINGS, _TOKENIZER = "preprocessor_config.json", "tokenizer.json"
 FILES = ("config.json", _PICTURE_SETTINGS, _TOKENIZER, WEIGHTS_FILE)
+# Every step passes all of BLIP, where MDETR's stop soon after the text encoder.
+RECIPE_CHANGES: dict[str, dict[str, object]] = {"bridge": {"max_steps": 150}}
 _UNSCORED = -100
 _STAND_INS = 16
 
@@ -60,7 +62,9 @@ class BlipModel(EnglishModel):
         self.sight = Sight("blip", config.vision_config.image_size, True, Image.Resampling.BICUBIC)
         self.picture_width = config.vision_config.hidden_size
         self.longest_text = config.text_config.max_position_embeddings
-        # A bridge works on word vectors of about unit size.
+        # A bridge and distillation work on vectors of about unit size.
+        norm = self.text_encoder.encoder.layer[-1].output.LayerNorm
+        self._state_size = norm.weight.hypot(norm.bias).square().mean().sqrt().item()
         self._word_size = self.word_table.std().item()
         self.multilingual: Any = None
         self.answer_within(answers, "")
@@ -143,8 +147,9 @@ class BlipModel(EnglishModel):
         width = self._text_config.hidden_size
         return {"vectors": 1.0, "words": 1.0, "answers": 2 * answer_weight * width}
 
-    def stand_in_pictures(self, seeds: Sequence[int]) -> list[Tensor]:
-        return [self._stand_ins[seed % _STAND_INS] for seed in seeds]
+    def stand_in_pictures(self, update: int, seeds: Sequence[int]) -> list[Tensor]:
+        """One for the whole update, whose questions can then look at it as one sequence."""
+        return [self._stand_ins[update % _STAND_INS]] * len(seeds)
 
     @cached_property
     def _stand_ins(self) -> list[Tensor]:
@@ -157,7 +162,9 @@ class BlipModel(EnglishModel):
         if ask:
             logits = self._decoder.first_logits(self.blip, self.blip.remember(words, keep))
             answers = logits.log_softmax(1)
-        return Trace({"vectors": states / self._word_size, "words": words}, answers)
+        return Trace(
+            {"vectors": states / self._word_size, "words": words / self._state_size}, answers
+        )
 
     def pretrained_lm_head(self) -> tuple[Weights, str]:
         """The text encoder has no head, so take the decoder's."""
@@ -168,6 +175,7 @@ class BlipModel(EnglishModel):
     def build_bridge(self, source: str, reduction: int) -> str:
         self.multilingual, lower_layers = bridge.lower_layers(source, self._text_config.hidden_size)
         add_adapter(self.multilingual, reduction)
+        add_adapter(self.text_encoder, reduction, silent=True)
         return lower_layers
 
     def states_at_bridge(self, token_ids: Tensor, keep: Tensor) -> Tensor:
@@ -176,7 +184,7 @@ class BlipModel(EnglishModel):
         return run_text_encoder(self.multilingual, token_ids, keep).float()
 
 
-def load_blip(saved: Saved, answers: AnswerList) -> BlipModel:
+def load(saved: Saved, answers: AnswerList) -> BlipModel:
     from transformers import BlipForQuestionAnswering  # slow to import
 
     folder = str(saved.folder(FILES))

@@ -126,7 +126,7 @@ class MdetrModel(EnglishModel):
         # The squared distances grow with the width.
         return {"words": 1.0, "pooled": 1.0, "answers": answer_weight * self.picture_width}
 
-    def stand_in_pictures(self, seeds: Sequence[int]) -> list[Tensor]:
+    def stand_in_pictures(self, update: int, seeds: Sequence[int]) -> list[Tensor]:
         def noise(seed: int) -> Tensor:
             random, width = torch.Generator().manual_seed(seed), self.picture_width
             cells = _CELL_SPREAD * torch.randn(*_NOISE_CELLS, width, generator=random)
