@@ -24,6 +24,7 @@ LICENCES = {
     "MUSE": "CC BY-NC 4.0 (MUSE): not for commercial use",
     FINEWEB: "ODC-By 1.0 (FineWeb-2) and Common Crawl's terms",
     OSCAR: "CC0 packaging (OSCAR); the text remains its authors'",
+    "Salesforce/blip-vqa-base": "BSD-3-Clause",
     "roberta-base": "MIT",
     "xlm-roberta-base": "MIT",
 }

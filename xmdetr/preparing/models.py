@@ -8,9 +8,11 @@ from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_
 
 from mdetr.config import MdetrConfig
 from xmdetr.data import sources
-from xmdetr.downloads import download_path, fetch, is_url, model_file, probe
+from xmdetr.downloads import HUB_PREFIX, download_path, fetch, is_remote, is_url, model_file, probe
 from xmdetr.options import ENGLISH, PUBLISHED_MDETR, PrepareOptions
 from xmdetr.preparing.errand import Errand, address
+from xmdetr.vqa.loading import saved_files
+from xmdetr.vqa.sources import Saved, locate
 
 _HUB_FILES = ("config.json", "tokenizer.json", "model.safetensors")
 
@@ -28,6 +30,11 @@ def model_errands(options: PrepareOptions) -> Iterator[Errand]:
         yield Errand(
             "The English model", probe(served).size, licence, target, partial(fetch, served, target)
         )
+    saved = locate(options.load) if options.load and is_remote(options.load) and not url else None
+    if isinstance(saved, Saved):
+        name = saved.name.removeprefix(HUB_PREFIX).partition("@")[0]
+        if errand := _hub_errand(name, saved_files(saved)):
+            yield errand
     if options.trains:
         english = [MdetrConfig.text_encoder_type] if url or not options.load else []
         for name in (*english, *([options.text_tokenizer_type] * (options.lang != ENGLISH))):
@@ -35,12 +42,10 @@ def model_errands(options: PrepareOptions) -> Iterator[Errand]:
                 yield errand
 
 
-def _hub_errand(name: str) -> Errand | None:
+def _hub_errand(name: str, files: tuple[str, ...] = _HUB_FILES) -> Errand | None:
     if Path(name).is_dir():
         return None
-    absent = [
-        file for file in _HUB_FILES if not isinstance(try_to_load_from_cache(name, file), str)
-    ]
+    absent = [file for file in files if not isinstance(try_to_load_from_cache(name, file), str)]
     if not absent:
         return None
     try:

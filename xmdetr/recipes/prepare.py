@@ -6,13 +6,14 @@ from pathlib import Path
 
 from xmdetr.data.locations import absent_pictures
 from xmdetr.data.question_table import QuestionTable
-from xmdetr.downloads import is_url
+from xmdetr.downloads import is_remote
 from xmdetr.options import ENGLISH, PrepareOptions, default_cache_dir
 from xmdetr.preparing import questions
 from xmdetr.preparing.errand import Errand, agree, announce
 from xmdetr.preparing.models import model_errands
 from xmdetr.preparing.pictures import pictures_errand
 from xmdetr.preparing.text import text_errand
+from xmdetr.vqa.sources import find_pack
 
 _XGQA_PICTURES, _TRAINING_PICTURES = 398, 82_000
 
@@ -38,10 +39,11 @@ def prepare(options: PrepareOptions) -> None:
 
 
 def _needs_answer_list(options: PrepareOptions) -> bool:
-    """A pack has its own, and a published file has none."""
+    """Only a pack has its own."""
     if options.load is None:
         return options.trains
-    return is_url(options.load) or Path(options.load).is_file()
+    is_there = is_remote(options.load) or Path(options.load).exists()
+    return is_there and not find_pack(options.load)
 
 
 def _pictures(options: PrepareOptions) -> Errand | None:

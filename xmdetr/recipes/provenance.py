@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from xmdetr.data import locations
-from xmdetr.data.sources import FINEWEB, LICENCES, noted_licence
+from xmdetr.data.sources import LICENCES, noted_licence
 from xmdetr.engine.run_folder import MAY_CHANGE
 from xmdetr.files import PACKAGED
 from xmdetr.options import ENGLISH, PUBLISHED_MDETR, TrainingOptions, TrainOptions
@@ -66,5 +66,5 @@ def _licence(source: str) -> str:
     if source == PUBLISHED_MDETR or path.name.startswith("finetune_gqa_"):
         return LICENCES["MDETR"]
     return noted_licence(path) or LICENCES.get(
-        FINEWEB if FINEWEB in source else path.name, _UNKNOWN
+        next((name for name in LICENCES if "/" in name and name in source), path.name), _UNKNOWN
     )

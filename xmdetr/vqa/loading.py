@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from types import ModuleType
 
 from mdetr.errors import UserError
 from mdetr.models.backbone import architecture_name
@@ -23,7 +24,7 @@ from xmdetr.vqa.sources import Saved, locate
 log = logging.getLogger(__name__)
 
 # English models that `transformers` saves, by their `model_type`.
-# Each module has `load` and `RECIPE_CHANGES`.
+# Each module has `load`, `FILES` and `RECIPE_CHANGES`.
 SAVED_MODELS = {"blip": blip}
 
 
@@ -44,8 +45,11 @@ def load_model(source: str, options: ModelOptions) -> EnglishModel:
 def recipe_changes(source: str, recipe: str) -> dict[str, object]:
     """Where this model's defaults differ from the recipe's."""
     found = locate(source)
-    kind = SAVED_MODELS.get(found.model_type) if isinstance(found, Saved) else None
-    return kind.RECIPE_CHANGES.get(recipe, {}) if kind else {}
+    return _kind(found).RECIPE_CHANGES.get(recipe, {}) if isinstance(found, Saved) else {}
+
+
+def saved_files(saved: Saved) -> tuple[str, ...]:
+    return _kind(saved).FILES
 
 
 def load_mdetr(source: str, options: ModelOptions, purpose: str) -> MdetrModel:
@@ -92,16 +96,16 @@ def _load_base(
         return stored_english_model(found)
     if found is None:
         return _load_published(source, options, ema, answers, tokenizer)
-    return _load_saved(found, source, answers or _usual_answers(source, options))
+    return _kind(found).load(found, answers or _usual_answers(source, options))
 
 
-def _load_saved(saved: Saved, source: str, answers: AnswerList) -> EnglishModel:
+def _kind(saved: Saved) -> ModuleType:
     if saved.model_type not in SAVED_MODELS:
         raise UserError(
-            f"{source} is a {saved.model_type} model. Give an MDETR, a BLIP for question "
+            f"{saved.name} is a {saved.model_type} model. Give an MDETR, a BLIP for question "
             "answering, or a pack."
         )
-    return SAVED_MODELS[saved.model_type].load(saved, answers)
+    return SAVED_MODELS[saved.model_type]
 
 
 def _usual_answers(source: str, options: ModelOptions) -> AnswerList:

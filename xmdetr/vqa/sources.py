@@ -1,11 +1,14 @@
 """What `--load` names, found without building any model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub.utils import tqdm
 
 from mdetr.errors import UserError
 from xmdetr.downloads import HUB_PREFIX, is_remote, is_url
@@ -24,7 +27,11 @@ class Saved:
 
     def folder(self, files: tuple[str, ...]) -> Path:
         """With these files in it."""
-        return _hub_folder(self.name, files) if is_remote(self.name) else Path(self.name)
+        if not is_remote(self.name):
+            return Path(self.name)
+        with _on_the_hub(self.name) as (repository, commit):
+            paths = [hf_hub_download(repository, file, revision=commit) for file in files]
+        return Path(paths[0]).parent
 
 
 def locate(source: str) -> Pack | Saved | None:
@@ -33,7 +40,7 @@ def locate(source: str) -> Pack | Saved | None:
     if is_url(source) or path.is_file():
         return None
     if is_remote(source):
-        path = _hub_folder(source, (*FILES, _CONFIG))
+        path = _hub_folder(source)
         repository = source.removeprefix(HUB_PREFIX).partition("@")[0]
         hub_name = f"{HUB_PREFIX}{repository}@{path.name}"  # which is its commit
     for folder in (path, path / "pack"):
@@ -58,12 +65,29 @@ def find_pack(source: str) -> Pack | None:
 
 
 @cache
-def _hub_folder(name: str, files: tuple[str, ...]) -> Path:
+def _hub_folder(name: str) -> Path:
+    """With a whole pack in it, or else enough to tell what the model is."""
+    with _on_the_hub(name) as (repository, revision):
+        wanted = [*FILES, _CONFIG]
+        return Path(
+            snapshot_download(
+                repository, revision=revision, allow_patterns=wanted, tqdm_class=_NoBar
+            )
+        )
+
+
+class _NoBar(tqdm):
+    """It would show at every start, even with all files at hand."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings | {"disable": True})
+
+
+@contextmanager
+def _on_the_hub(name: str) -> Iterator[tuple[str, str | None]]:
     repository, _, revision = name.removeprefix(HUB_PREFIX).partition("@")
     try:
-        return Path(
-            snapshot_download(repository, revision=revision or None, allow_patterns=list(files))
-        )
+        yield repository, revision or None
     except (OSError, ValueError) as error:
         raise UserError(
             f"{repository} does not exist here, and could not be fetched from the Hugging Face hub "
