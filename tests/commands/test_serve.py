@@ -1,4 +1,4 @@
-"""The page, in headless Chromium."""
+"""The page, in headless Chromium and over plain HTTP."""
 
 import shutil
 import signal
@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -30,7 +31,30 @@ def served(english_run, german_run, monkeypatch, tmp_path):
     yield port
     process.send_signal(signal.SIGTERM)
     finished = job.wait(30)
-    assert finished.statuses == [0] and "Traceback" not in finished.output, finished.output
+    refused = finished.output.count("InvalidPathError: ")  # Gradio logs these with a traceback
+    assert finished.statuses == [0], finished.output
+    assert finished.output.count("Traceback") == refused, finished.output
+
+
+def test_only_an_upload_is_read_and_no_reply_tells_whether_a_file_exists(served, world, server):
+    there, absent = world / "images/scene0.jpg", world / "images/absent.jpg"
+    meta = {"meta": {"_type": "gradio.FileData"}}
+    with httpx.Client(base_url=f"http://127.0.0.1:{served}/gradio_api", trust_env=False) as client:
+
+        def reply(path, extra):
+            asked = {"data": [{"path": str(path), **extra}, "en", "Is there a cross?"]}
+            event = client.post("/call/ask", json=asked).json()["event_id"]
+            text = client.get(f"/call/ask/{event}", timeout=60).text
+            return text.rpartition("event: ")[2].replace(str(path), "")
+
+        (upload,) = client.post("/upload", files={"files": ("a.jpg", there.read_bytes())}).json()
+        assert "base64" in reply(upload, meta)
+        for lead in ("", Path(upload).parent / ("../" * 20)):
+            for extra in ({}, meta):
+                first, second = (reply(f"{lead}{path}", extra) for path in (there, absent))
+                assert first == second and "base64" not in first
+        assert {client.get(f"/file={path}").status_code for path in (there, absent)} == {403}
+        assert "Drop a picture first" in reply(f"{server.url}/a.jpg", meta)
 
 
 def test_a_question_on_the_page_gets_its_answer_and_stays_text(served, german_run, world):

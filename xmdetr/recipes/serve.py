@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 from threading import Event
 
 from PIL import Image
@@ -35,7 +36,7 @@ def serve(options: ServeOptions) -> None:
         def ask(lang: str, picture: Image.Image, question: str) -> Answer:
             return models[lang].answer(picture, question, options.min_score, options.top)
 
-        blocks = page(list(models), ask)
+        blocks = page(list(models), ask, Path(uploads))
         try:
             _, address, _ = blocks.launch(
                 server_name=options.host,

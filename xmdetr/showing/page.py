@@ -1,5 +1,6 @@
 """The Gradio page: drop a picture, pick a language, ask."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -24,12 +25,14 @@ _PROBLEM = Markup('<p role="alert" class="problem">{}</p>')
 THEME = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])
 
 
-def page(languages: Sequence[str], ask: Ask) -> gr.Blocks:
+def page(languages: Sequence[str], ask: Ask, uploads: Path) -> gr.Blocks:
     def reply(upload: str | None, lang: str, question: str) -> str:
         try:
-            if not upload:
+            # The client names this path. It is judged as text, so no other file is looked at.
+            file = Path(os.path.normpath(upload or ""))
+            if not (file.is_relative_to(uploads) and file.is_file()):
                 raise UserError("Drop a picture first.")
-            picture = decode_picture(Path(upload).read_bytes(), Path(upload).name)
+            picture = decode_picture(file.read_bytes(), file.name)
             answer = ask(lang, picture, question or "")
         except UserError as error:
             return str(_PROBLEM.format(error))
@@ -51,7 +54,14 @@ def page(languages: Sequence[str], ask: Ask) -> gr.Blocks:
                 button = gr.Button("Ask", variant="primary")
             with gr.Column():
                 shown = gr.HTML(elem_id="reply")
+        for field in (picture, lang, question):
+            field.async_move_resource_to_block_cache = _unfetched
         gr.on(
             [button.click, question.submit], reply, [picture, lang, question], shown, api_name="ask"
         )
     return blocks
+
+
+async def _unfetched(path: str) -> str:
+    """Gradio would download a URL that is sent as a file, and keep it among the uploads."""
+    return path
