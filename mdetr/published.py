@@ -13,6 +13,7 @@ from torch import Tensor
 
 from mdetr.config import ANSWER_TYPES, PUBLISHED_BACKBONE, UNIFIED_HEAD, MdetrConfig, TextConfig
 from mdetr.errors import UserError
+from mdetr.harmless import HARMLESS
 from mdetr.models.mdetr import Mdetr
 from mdetr.weights import Weights, assign_weights, check_weights, empty_model
 
@@ -55,7 +56,7 @@ def published_key(key: str) -> str:
 def read_checkpoint(path: Path, ema: bool = True) -> Checkpoint:
     """Read tensors and plain values. Nothing in the file is run."""
     try:
-        with torch.serialization.safe_globals([argparse.Namespace]):
+        with torch.serialization.safe_globals(HARMLESS):
             content = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except OSError:
         raise
