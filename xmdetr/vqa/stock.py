@@ -4,21 +4,40 @@ from pathlib import Path
 from typing import Any
 
 import transformers
+from transformers.utils import find_adapter_config_file, is_peft_available
 
 from mdetr.errors import UserError
 from xmdetr.downloads import model_file
 from xmdetr.files import read_json
+
+# The second has `transformers` read another config in place of this one.
+_NAMES_CODE = ("quantization_config", "configuration_files")
+# Any other, even flash_attention_2, may come from the hub. True is for `..._autoset`.
+_BUILT_IN = ("eager", "sdpa", "grouped_mm", "batched_mm", True)
 
 
 def pretrained(kind: Any, name: str, **settings: object) -> Any:
     """Weights that the file lacks would stay random, so that is an error."""
     path = model_file(name, "config.json")
     _refuse_code(read_json(path, dict[str, Any]), path)
+    # The file that was checked may be cached, and older than the hub's newest.
+    revision = None if Path(name).is_dir() else path.parent.name
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()  # it lists the weights that we leave out
     try:
+        if is_peft_available() and find_adapter_config_file(name, revision=revision):
+            raise UserError(
+                f"{name} has an adapter_config.json, which could load code from elsewhere. Merge "
+                "the adapter into the model, and give that."
+            )
         model, report = kind.from_pretrained(
-            name, output_loading_info=True, trust_remote_code=False, dtype="float32", **settings
+            name,
+            revision=revision,
+            output_loading_info=True,
+            trust_remote_code=False,
+            use_kernels=False,
+            dtype="float32",
+            **settings,
         )
     except (OSError, ValueError, RuntimeError) as error:
         problem = str(error).partition("\n")[0]
@@ -36,9 +55,7 @@ def lasting_name(name: str) -> str:
 def _refuse_code(config: dict[str, Any], path: Path) -> None:
     """`transformers` fetches kernels and quantisers that a config names, remote code or not."""
     for key, value in config.items():
-        if value and (
-            key == "quantization_config" or ("_implementation" in key and "/" in str(value))
-        ):
+        if value and (key in _NAMES_CODE or ("_implementation" in key and value not in _BUILT_IN)):
             raise UserError(f"{path}: {key!r} could load code from elsewhere. Remove that key.")
         if isinstance(value, dict):
             _refuse_code(value, path)
