@@ -3,8 +3,14 @@ BIN := .venv/bin
 DATA ?=
 OUT ?= runs
 LANGS ?= de pt ru id bn ko zh
+FLOOR_PYTHON ?= python3.12
+FLOOR_VENV ?= .venv-floor
+FLOOR_TESTS ?= tests/mdetr tests/test_stored_formats.py tests/xmdetr/vqa tests/xmdetr/data \
+	tests/xmdetr/test_cli.py tests/published/test_checkpoint_files.py tests/baselines/test_translate.py \
+	tests/commands/test_loss_curves.py tests/commands/test_launching.py tests/commands/test_report.py \
+	tests/commands/test_multilingual_start.py
 
-.PHONY: setup demo test test-slurm drill lint bench scale everyday transfer baselines
+.PHONY: setup demo test test-floor test-slurm drill lint bench scale everyday transfer baselines
 
 setup: .venv/installed
 
@@ -18,6 +24,16 @@ demo: setup
 
 test: setup
 	XMDETR_DATA=$(DATA) $(BIN)/pytest
+
+# Each NAME>=VERSION in setup.cfg is installed at just that version.
+$(FLOOR_VENV)/installed: setup.cfg
+	$(FLOOR_PYTHON) -m venv $(FLOOR_VENV)
+	$(FLOOR_VENV)/bin/pip install --quiet --no-compile --editable . hypothesis pytest \
+		$$(sed -n 's/^ \{1,\}\([a-z_-]*\)>=/\1==/p' setup.cfg)
+	touch $@
+
+test-floor: $(FLOOR_VENV)/installed
+	PYTHONPATH="$(CURDIR)" $(FLOOR_VENV)/bin/pytest $(FLOOR_TESTS)
 
 test-slurm: setup
 	$(BIN)/pytest -m slurm

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load, save
 
 import xmdetr
-from tests.support.launch import logged, run
+from tests.support.launch import logged, refusal, run
 
 VERSIONS = sorted(Path(__file__).with_name("stored").glob("v*"))
 
@@ -40,3 +41,23 @@ def test_baselines_answer_as_they_did_and_results_are_reported(stored):
         assert found["probability"] == pytest.approx(probability, abs=1e-4)
     accuracy = json.loads(Path("baselines/results/results.json").read_text())["accuracy"]
     assert f"| lstm | 0 | 1 | {accuracy:.2f} |" in run("report", "baselines", "--gallery", 0)
+
+
+@pytest.mark.parametrize("name", ["visualbert", "late-fusion"])  # ViT, BERT; CLIP, RoBERTa
+def test_baselines_on_pretrained_encoders_answer_as_they_did_and_resume(name, stored):
+    expected = json.loads(Path("encoders/expected.json").read_text())[name]
+    folder = Path("encoders/runs") / name
+    model = xmdetr.load(folder, precision="fp32", device="cpu")
+    (found,) = model.answer("images/scene0.jpg", "which one is it ?").logits.values()
+    torch.testing.assert_close(found, torch.tensor(expected["logits"]), atol=1e-4, rtol=0)
+    shutil.rmtree(folder / "pack")
+    assert "Resuming after step 2" in run(*expected["command"].split())
+    assert [row["loss"] for row in logged(folder)] == pytest.approx(expected["losses"], rel=1e-3)
+
+
+def test_a_changed_encoder_is_still_noticed_on_resuming(stored):
+    command = json.loads(Path("encoders/expected.json").read_text())["visualbert"]["command"]
+    shutil.rmtree("encoders/runs/visualbert/pack")
+    file = Path("encoders/vit/model.safetensors")
+    file.write_bytes(save({name: 2 * value for name, value in load(file.read_bytes()).items()}))
+    assert "other contents in its starting model" in refusal(*command.split())

@@ -133,6 +133,29 @@ def test_a_dry_run_prints_the_commands_and_writes_nothing(data, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def without_device(path, **resources):
+    content = json.loads(path.read_text())
+    del content["options"]["all"]["device"]
+    path.write_text(json.dumps(content | {"resources": {"all": resources}}))
+    return path
+
+
+def test_a_job_with_gpus_that_it_cannot_use_fails(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    sweep = without_device(write_sweep(tmp_path, data, SCHEDULE, stages=["train"]), gpus=1)
+    assert "1 failed" in refusal("submit", sweep, "--local")
+    submission = statuses(sweep)[TRAIN].submission
+    assert "GPU 0 cannot be used. PyTorch" in Path(submission.log).read_text()
+    assert "device" not in submission.options  # or earlier releases' runs would be outdated
+
+
+def test_gpus_are_the_default_except_locally_where_there_are_none(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    sweep = without_device(write_sweep(tmp_path, data))
+    assert run("submit", sweep, "--dry_run").count("--device cuda") == 6
+    assert "--device" not in run("submit", sweep, "--dry_run", "--local")
+
+
 def test_two_submits_cannot_work_on_one_folder(data, tmp_path):
     with Ledger(tmp_path / "out").submitting():
         assert "Another submit" in refusal("submit", write_sweep(tmp_path, data), "--local")

@@ -1,5 +1,6 @@
 """A baseline's frozen picture encoder, with the stages that the feature cache expects."""
 
+import re
 from typing import Any
 
 import torch
@@ -15,6 +16,18 @@ from xmdetr.baselines.config import BaselineConfig
 from xmdetr.downloads import model_file
 from xmdetr.files import read_json
 from xmdetr.vqa.stock import pretrained
+
+# A pack's hash covers the weights' names, which `transformers` 5 changed. These turn them back.
+_VIT_NAMES = (
+    (r"^layers\.", "encoder.layer."),
+    (r"\.q_proj\.", ".attention.query."),
+    (r"\.k_proj\.", ".attention.key."),
+    (r"\.v_proj\.", ".attention.value."),
+    (r"\.o_proj\.", ".output.dense."),
+    (r"\.mlp\.fc1\.", ".intermediate.dense."),
+    (r"\.mlp\.fc2\.", ".output.dense."),
+)
+_CLIP_NAMES = ((r"^(?!vision_model\.)", "vision_model."),)
 
 
 class _Patches(nn.Module):
@@ -37,10 +50,19 @@ class _Patches(nn.Module):
             raise UserError(f"{name}'s patches are over {size} pixels wide. Raise --picture_size.")
         colours = read_json(model_file(name, "preprocessor_config.json"), dict[str, Any])
         self._mean, self._std = colours["image_mean"], colours["image_std"]
+        self.body.register_state_dict_post_hook(_use_stored_names)
 
     def forward(self, pixels: Tensor) -> Tensor:
         states = self.body(normalise(pixels, self._mean, self._std), interpolate_pos_encoding=True)
         return states.last_hidden_state[:, 1:].mT.unflatten(2, (self._side, self._side))
+
+
+def _use_stored_names(body: Any, weights: dict[str, Tensor], prefix: str, _metadata: Any) -> None:
+    for key in [key for key in weights if key.startswith(prefix)]:
+        name = key.removeprefix(prefix)
+        for pattern, stored in _VIT_NAMES if isinstance(body, ViTModel) else _CLIP_NAMES:
+            name = re.sub(pattern, stored, name)
+        weights[prefix + name] = weights.pop(key)
 
 
 class Eyes(nn.Module):

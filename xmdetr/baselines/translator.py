@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM
 
 from mdetr.errors import UserError
 from xmdetr.data.sources import FINEWEB_NAMES
 from xmdetr.engine.hardware import Hardware
 from xmdetr.options import TranslateOptions
-from xmdetr.vqa.stock import pretrained
+from xmdetr.vqa.stock import pretrained, pretrained_tokenizer
 
 _NLLB_CODES = FINEWEB_NAMES | {"en": "eng_Latn", "zh": "zho_Hans"}
 _MOST_TOKENS = 500
@@ -21,7 +21,7 @@ class Translator:
         self._device, name = hardware.device, options.model
         self._model = pretrained(AutoModelForSeq2SeqLM, name).to(hardware.device, hardware.dtype)
         try:
-            self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            self._tokenizer = pretrained_tokenizer(name)
         except (OSError, ValueError, ImportError, TypeError) as error:
             raise UserError(
                 f"Could not load the tokenizer of {name} ({type(error).__name__}). Marian's needs "

@@ -33,7 +33,9 @@ class Task:
     def arguments(self) -> list[str]:
         switches = {one.name for one in fields(STAGES[self.stage]) if one.default is False}
         words = [self.stage]
-        for name, value in self.options.items():
+        # Not one of `options`, whose change would mark the runs of an earlier submit as outdated.
+        on_gpu = {"device": "cuda"} if self.resources.gpus else {}
+        for name, value in (on_gpu | self.options).items():
             if value is True:
                 words.append(f"--{name}")
             elif value is False:

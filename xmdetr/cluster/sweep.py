@@ -55,7 +55,9 @@ class Sweep:
     resources: dict[str, Resources]  # by stage
 
 
-def read_sweep(path: Path, output_dir: Path | None = None, data: Path | None = None) -> Sweep:
+def read_sweep(
+    path: Path, output_dir: Path | None = None, data: Path | None = None, default_gpus: int = 1
+) -> Sweep:
     try:
         content = _stripped(read_json(path, dict[str, Any]))
     except RecursionError:
@@ -67,7 +69,7 @@ def read_sweep(path: Path, output_dir: Path | None = None, data: Path | None = N
             for stage in STAGES
             for lang in layout.languages
         }
-        resources = {stage: _resources(layout, stage) for stage in STAGES}
+        resources = {stage: _resources(layout, stage, default_gpus) for stage in STAGES}
         folder = (output_dir or Path(layout.output_dir or f"runs/{path.stem}")).expanduser()
         if odd := _SPECIAL_IN_LOG_PATHS.search(str(folder.absolute())):
             _fail("output_dir", f"its path holds {odd[0]!r}. Choose another folder.")
@@ -131,8 +133,8 @@ def _option_value(value: Any, kind: Any, place: str) -> Any:
     return msgspec.to_builtins(_convert(value, kind, place), enc_hook=str)
 
 
-def _resources(layout: _Layout, stage: str) -> Resources:
-    merged: dict[str, Any] = {}
+def _resources(layout: _Layout, stage: str, default_gpus: int) -> Resources:
+    merged: dict[str, Any] = {"gpus": default_gpus}
     for group in (ALL, stage):
         given = layout.resources.get(group, {})
         _require_known(given, Resources.__struct_fields__, f"resources.{group}")

@@ -1,6 +1,7 @@
 """The device, the number format, and the memory allocator."""
 
 import ctypes
+import logging
 import mmap
 import os
 import platform
@@ -9,10 +10,14 @@ from dataclasses import dataclass
 import torch
 
 from mdetr.errors import UserError
+from xmdetr.engine.gpus import given_gpus
 from xmdetr.options import Precision
+
+log = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _HUGE_HEAP_BYTES = 4 << 30
+_REMEDY = "See docs/install.md, or give --device cpu (in a sweep, set gpus to 0)."
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,11 @@ class Hardware:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
 
-def choose_hardware(device_name: str | None, precision: Precision) -> Hardware:
-    device = _choose_device(device_name or ("cuda" if torch.cuda.is_available() else "cpu"))
+def choose_hardware(
+    device_name: str | None, precision: Precision, is_job: bool = False
+) -> Hardware:
+    """With no `device_name`, a GPU that cannot be used stops a job, and is otherwise a warning."""
+    device = _choose_device(device_name or _default_device(is_job))
     if precision not in ("auto", "fp32", "bf16"):
         raise UserError(f"The precision {precision!r} is unknown. Use auto, fp32 or bf16.")
     if device.type == "cuda":
@@ -40,6 +48,30 @@ def choose_hardware(device_name: str | None, precision: Precision) -> Hardware:
     return Hardware(device, torch.bfloat16 if use_bf16 else torch.float32)
 
 
+def _default_device(is_job: bool) -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    if sign := given_gpus():
+        cause = _why_unusable(torch.device("cuda")) or "PyTorch finds none."
+        message = f"A GPU was given ({sign}), but cannot be used. {cause}"
+        if is_job or "SLURM_JOB_ID" in os.environ:
+            raise UserError(f"{message} {_REMEDY}")
+        log.warning("%s Using the CPU.", message)
+    return "cpu"
+
+
+def _why_unusable(device: torch.device) -> str | None:
+    """It runs a kernel, since PyTorch also counts GPUs whose driver or chip is too old for it."""
+    if not torch.backends.cuda.is_built():
+        return f"PyTorch {torch.__version__} is a build without CUDA."
+    try:
+        torch.ones(1, device=device).item()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        said = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+        return f"PyTorch {torch.__version__}, built for CUDA {torch.version.cuda}, says: {said}."
+    return None
+
+
 def _choose_device(name: str) -> torch.device:
     kind, _, number = name.partition(":")
     if name == "cpu":
@@ -47,11 +79,14 @@ def _choose_device(name: str) -> torch.device:
     if kind != "cuda" or (number and not number.isdigit()):
         raise UserError(f"The device {name!r} is unknown. Use cpu, cuda or cuda:N.")
     index, count = int(number or os.environ.get("LOCAL_RANK", "0")), torch.cuda.device_count()
-    if index >= count:
+    if index >= count > 0:
         raise UserError(
             f"There is no GPU {index}: {count} are visible. Use fewer ranks or the cpu."
         )
-    return torch.device(kind, index)
+    device = torch.device(kind, index)
+    if cause := _why_unusable(device):
+        raise UserError(f"GPU {index} cannot be used. {cause} {_REMEDY}")
+    return device
 
 
 def _keep_freed_memory() -> None:

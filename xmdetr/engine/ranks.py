@@ -1,7 +1,10 @@
 """The processes of one job. Without torchrun there is a single rank, and nothing to exchange."""
 
+import atexit
 import logging
 import os
+import re
+import signal
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +26,10 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _GPU_WORKERS = 4
+_LEAVING_SECONDS = 20
+_TASK_COUNTS = {"SLURM_STEP_NUM_TASKS": "srun", "OMPI_COMM_WORLD_SIZE": "mpirun"}
+# Gloo raises plain RuntimeErrors, which name the file of its transport that saw the failure.
+_LOST_PEER = re.compile(r"gloo/transport/|by peer|ncclRemoteError|remote process exited")
 
 
 @dataclass(frozen=True)
@@ -84,13 +91,14 @@ class _SumOverRanks(torch.autograd.Function):
 
 @contextmanager
 def joined_ranks(options: CommonOptions) -> Iterator[Ranks]:
+    _refuse_unjoined_tasks()
     if options.distributed and "WORLD_SIZE" not in os.environ:
         raise UserError("--distributed needs a launch by torchrun. Use that, or drop the flag.")
     # Loader processes encode one text at a time, so forking after threaded use is safe.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "true")
     if options.preprocessing_num_workers:
         os.environ["RAYON_NUM_THREADS"] = str(options.preprocessing_num_workers)
-    hardware = choose_hardware(options.device, options.precision)
+    hardware = choose_hardware(options.device, options.precision, is_job=True)
     on_gpu = hardware.device.type == "cuda"
     workers = _GPU_WORKERS * on_gpu if options.num_workers is None else options.num_workers
     if on_gpu:
@@ -103,12 +111,39 @@ def joined_ranks(options: CommonOptions) -> Iterator[Ranks]:
         logging.getLogger("xmdetr").setLevel(logging.WARNING)
     if size > 1:
         _join("cpu:gloo,cuda:nccl" if on_gpu else "gloo", options.rank_timeout)
+    together = False
     try:
         with _explaining_lack_of_memory():
             yield ranks
+        together = True
+    except Stopped:
+        together = True
+        raise
     finally:
         if size > 1:
-            dist.destroy_process_group()
+            _leave(together)
+
+
+def _refuse_unjoined_tasks() -> None:
+    # Under `srun --pty`, only one task has the shell.
+    if "WORLD_SIZE" in os.environ or "SLURM_PTY_PORT" in os.environ:
+        return
+    for variable, launcher in _TASK_COUNTS.items():
+        if (count := os.environ.get(variable, "1")) != "1":
+            raise UserError(
+                f"{launcher} started {count} tasks, and each would work alone. Start one torchrun "
+                "on each node (see docs/clusters.md), or use `xmdetr submit`. If they are meant "
+                "as separate jobs, set WORLD_SIZE=1."
+            )
+
+
+def _leave(together: bool) -> None:
+    """NCCL's shutdown waits for the other ranks, which may be waiting for this one's gradients."""
+    if together or "nccl" not in dist.get_backend_config():
+        dist.destroy_process_group()
+    else:
+        # Its destructor can wait too, when Python exits. SIGALRM ends even a process stuck there.
+        atexit.register(signal.alarm, _LEAVING_SECONDS)
 
 
 def _stop_if_torchrun_has_ended() -> None:
@@ -133,7 +168,8 @@ def _join(backend: str, timeout: int) -> None:
         address = f"{os.environ.get('MASTER_ADDR')}:{os.environ.get('MASTER_PORT')}"
         raise UserError(
             f"The ranks did not all meet at {address} within --rank_timeout. Check that each one "
-            f"started and can reach that address. ({_first_line(error)})"
+            "started and can reach that address. On several nodes, set GLOO_SOCKET_IFNAME to the "
+            f"interface that joins them. ({_first_line(error)})"
         ) from None
 
 
@@ -143,10 +179,18 @@ def _explaining_lost_ranks() -> Iterator[None]:
         with _explaining_lack_of_memory():
             yield
     except RuntimeError as error:
-        raise UserError(
-            "Another rank stopped, or was silent for longer than --rank_timeout. Look for its "
-            f"message, then run the command again. ({_first_line(error)})"
-        ) from None
+        is_network = isinstance(error, dist.DistNetworkError | dist.DistStoreError)
+        if is_network or _LOST_PEER.search(str(error)):
+            raise UserError(
+                "Another rank stopped, or was silent for longer than --rank_timeout. Look for its "
+                f"message, then run the command again. ({_first_line(error)})"
+            ) from None
+        if isinstance(error, dist.DistBackendError):  # NCCL gives the cause last
+            raise UserError(
+                "The GPUs could not exchange data. Run the command again with NCCL_DEBUG=INFO, "
+                f"and see docs/clusters.md. ({' '.join(str(error).split())[-600:]})"
+            ) from None
+        raise
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from xmdetr.engine.folder_lock import lock_folder
 from xmdetr.engine.ranks import Ranks
 from xmdetr.engine.signals import Stopped
 from xmdetr.files import PARTIAL_SUFFIX, check_format_version, read_json, remove, write_json
-from xmdetr.options import TrainingOptions
+from xmdetr.options import ENGLISH, TrainingOptions
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ MAY_CHANGE = {
 }
 # The last is safetensors' own scratch file.
 _LEFT_BY_A_KILL = (f".*{PARTIAL_SUFFIX}", f"checkpoints/.*{PARTIAL_SUFFIX}", "checkpoints/.tmp*")
+_HASH_DIGITS = 32
 _LIBRARIES = ("xmdetr", "torch", "torchvision", "timm", "transformers", "datasets")
 
 
@@ -53,7 +54,7 @@ class RunFolder:
 
     def record_inputs(self, fingerprints: dict[str, str]) -> None:
         for name, before in self._earlier.get("inputs", {}).items():
-            if fingerprints.get(name) != before:
+            if self._comparable(name, fingerprints.get(name, "")) != self._comparable(name, before):
                 raise UserError(
                     f"The run in {self.path} began with other contents in its {name}. Restore "
                     "them to resume, or choose another --output_dir."
@@ -67,6 +68,17 @@ class RunFolder:
             "versions": {name: version(name) for name in _LIBRARIES},
         }
         self._ranks.on_first(lambda: write_json(self._config, config))
+
+    def _comparable(self, name: str, fingerprint: str) -> str:
+        """A new model's ends in the hash of its random start, which other releases of the
+        libraries draw in another order. The checkpoint replaces those weights anyway."""
+        is_new = not self.options["load"] and (
+            self.command == "baseline" or self.options["lang"] == ENGLISH
+        )
+        then = self._earlier.get("versions", {})
+        upgraded = any(then.get(library) != version(library) for library in _LIBRARIES)
+        drawn_anew = name == "starting model" and is_new and upgraded
+        return fingerprint[:-_HASH_DIGITS] if drawn_anew else fingerprint
 
     def _read_earlier_run(self) -> dict[str, Any]:
         """The stored config, if the folder holds work that a fresh start would lose."""

@@ -16,6 +16,7 @@ from xmdetr.cluster.status import Status, outdated, still_to_run, survey, table
 from xmdetr.cluster.sweep import Sweep, read_sweep
 from xmdetr.data import locations
 from xmdetr.downloads import is_remote
+from xmdetr.engine.gpus import given_gpus
 from xmdetr.evaluation.splits import split_file
 from xmdetr.recipes.train_inputs import require_finetuning_inputs, require_inputs
 
@@ -23,7 +24,8 @@ log = logging.getLogger(__name__)
 
 
 def submit(options: SubmitOptions) -> None:
-    sweep = read_sweep(options.sweep, options.output_dir, options.data)
+    default_gpus = 0 if options.local and not given_gpus() else 1
+    sweep = read_sweep(options.sweep, options.output_dir, options.data, default_gpus)
     tasks, ledger = plan(sweep), Ledger(sweep.output_dir)
     if options.status:
         _show(survey(tasks, ledger))
@@ -67,6 +69,8 @@ def _check(sweep: Sweep, tasks: Sequence[Task], is_local: bool) -> None:
         place = f"{sweep.path}, {task.stage} for {options.lang}"
         if is_local and task.resources.nodes > 1:
             raise UserError(f"{place}: --local has one node. Set nodes to 1 in resources.")
+        if task.resources.gpus and options.device == "cpu":
+            log.warning("%s: device is cpu, so its GPUs stay idle. Set gpus to 0.", place)
         missing = locations.Missing()
         if not task.parent and options.load and not is_remote(options.load):
             missing.check(Path(options.load), "The model", "load")

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import transformers
+from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from transformers.utils import find_adapter_config_file, is_peft_available
 
 from mdetr.errors import UserError
@@ -45,6 +46,13 @@ def pretrained(kind: Any, name: str, **settings: object) -> Any:
     if missing := report["missing_keys"]:
         raise UserError(f"{name} lacks weights such as {min(missing)}. Give a pretrained model.")
     return model
+
+
+def pretrained_tokenizer(name: str) -> Any:
+    """For mBART-50 and NLLB, 5.3's `AutoTokenizer` gives a plain one that knows no languages."""
+    named = getattr(transformers, str(get_tokenizer_config(name).get("tokenizer_class")), None)
+    kind: Any = named if hasattr(named, "src_lang") else transformers.AutoTokenizer
+    return kind.from_pretrained(name, trust_remote_code=False)
 
 
 def lasting_name(name: str) -> str:
