@@ -25,6 +25,7 @@ from urllib3.util import Retry
 
 from mdetr.errors import UserError
 from xmdetr.files import unwritable
+from xmdetr.stored import places
 
 log = logging.getLogger(__name__)
 
@@ -212,6 +213,11 @@ def model_file(model: str, name: str) -> Path:
         if not (Path(model) / name).is_file():
             raise UserError(f"{model} has no {name}. Save the model there with save_pretrained.")
         return Path(model) / name
+    if model.startswith(places.ALIAS):
+        raise UserError(
+            f"This pack was trained on a local model, {places.shown(model)}. Put that folder "
+            f"beside the pack, or write its path in pack.json in place of {model}."
+        )
     try:
         cached = try_to_load_from_cache(model, name)
         return Path(cached if isinstance(cached, str) else hf_hub_download(model, name))

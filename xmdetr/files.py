@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import xxhash
 from safetensors import SafetensorError
 
 from mdetr.errors import UserError
@@ -93,15 +92,6 @@ def _unpacked(path: Path) -> Any:
         return pyarrow.input_stream(str(path), "zstd")
     openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
     return openers.get(path.suffix.lower(), open)(path, "rb")
-
-
-def content_hash(*paths: Path) -> str:
-    digest = xxhash.xxh3_128()
-    for path in paths:
-        with path.open("rb") as file:
-            while block := file.read(1 << 22):
-                digest.update(block)
-    return digest.hexdigest()
 
 
 @contextmanager

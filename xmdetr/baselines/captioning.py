@@ -1,9 +1,10 @@
 """VisualBERT's first stage: name a caption's hidden words, with its picture in view."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -41,10 +42,14 @@ class MaskedCaptionSource:
     reader: PictureReader
     batch_size: int
     ranks: Ranks
+    pictures_id: Callable[[np.ndarray], str]  # of the pictures of these samples
 
     def plans(self, first: int, total: int) -> Iterator[Sequence[Draw]]:
         for draws in self.sampler.updates(first):
             yield share_of(draws, self.ranks.rank, self.ranks.size)
+
+    def inputs_read(self, updates: int) -> dict[str, str]:
+        return {"pictures": self.pictures_id(self.sampler.drawn(updates))}
 
     def build(self, plan: Sequence[Draw]) -> list[MaskedCaptions]:
         return [self._batch(draws) for draws in in_batches(plan, self.batch_size)]

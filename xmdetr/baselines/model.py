@@ -140,7 +140,7 @@ class Baseline(AnsweringModel):
         scalers = {name: value for name, value in self.named_buffers() if ".scaler." in name}
         return scalers | trained
 
-    def pack_fields(self, folder: Path) -> dict[str, Any]:
+    def pack_fields(self) -> dict[str, Any]:
         return {"baseline": msgspec.to_builtins(self.config), "pretrained_text_encoder": None}
 
     def _ranking(

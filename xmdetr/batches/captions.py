@@ -1,10 +1,11 @@
 """Batches of pictures with their captions in two languages."""
 
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -51,10 +52,14 @@ class CaptionSource:
     reader: PictureReader
     max_tokens: int
     ranks: Ranks
+    pictures_id: Callable[[np.ndarray], str]  # of the pictures of these samples
 
     def plans(self, first: int, total: int) -> Iterator[list[Caption]]:
         for draws in self.sampler.updates(first):
             yield [self.captions[draw.index] for draw in draws]
+
+    def inputs_read(self, updates: int) -> dict[str, str]:
+        return {"pictures": self.pictures_id(self.sampler.drawn(updates))}
 
     def build(self, update: Sequence[Caption]) -> list[CaptionBatch]:
         """Always one batch: captions in separate passes would not be each other's negatives."""

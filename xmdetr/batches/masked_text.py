@@ -14,6 +14,7 @@ from xmdetr.data.sampling import in_batches, share_of
 from xmdetr.engine.ranks import Ranks
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.options import TrainingOptions
+from xmdetr.stored import identity
 
 _MASKED_SHARE = 0.15
 _SHOWN_AS_MASK, _SHOWN_AS_OTHER = 0.8, 0.1  # the rest are left as they are
@@ -79,12 +80,24 @@ class MaskedTextSource:
     ) -> None:
         self._corpus, self._masker = corpus, Masker(tokenizer, row_of_token, options)
         self._per_update, self._options, self._ranks = per_update, options, ranks
+        self._updates, self._digests = self._read(), [""]
 
     def plans(self, first: int, total: int) -> Iterator[Sequence[tuple[int, str]]]:
-        numbered = enumerate(self._corpus.shuffled(self._options.seed))
-        passages = islice(numbered, first * self._per_update, None)
-        while update := list(islice(passages, self._per_update)):
+        self.inputs_read(first)
+        for update in self._updates:
             yield share_of(update, self._ranks.rank, self._ranks.size)
+
+    def inputs_read(self, updates: int) -> dict[str, str]:
+        while len(self._digests) <= updates:
+            next(self._updates)
+        return {"text": self._digests[updates]}
+
+    def _read(self) -> Iterator[list[tuple[int, str]]]:
+        """One pass serves both, since a resumed run may have gigabytes to skip."""
+        passages = enumerate(self._corpus.shuffled(self._options.seed))
+        while update := list(islice(passages, self._per_update)):
+            self._digests.append(identity.of_value(self._digests[-1], update))
+            yield update
 
     def build(self, plan: Sequence[tuple[int, str]]) -> list[MaskedBatch]:
         # Like lengths go together, which saves padding and leaves the update as it is.

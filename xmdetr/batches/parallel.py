@@ -59,6 +59,9 @@ class ParallelSource:
         for update, draws in enumerate(self.sampler.updates(first), first):
             yield update, share_of(draws, self.ranks.rank, self.ranks.size)
 
+    def inputs_read(self, updates: int) -> dict[str, str]:
+        return {}
+
     def build(self, plan: tuple[int, Sequence[Draw]]) -> list[ParallelBatch]:
         update, draws = plan
         batches = in_batches([self._switch(draw) for draw in draws], self.options.batch_size)

@@ -1,12 +1,13 @@
 """Training batches of questions, with their pictures, answers and boxes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from random import Random
 from typing import Any
 
+import numpy as np
 import torch
 from msgspec.structs import replace
 from torch import Tensor
@@ -58,11 +59,15 @@ class QuestionSource:
     switcher: CodeSwitcher | None
     options: QaOptions
     ranks: Ranks
+    pictures_id: Callable[[np.ndarray], str]  # of the pictures of these samples
 
     def plans(self, first: int, total: int) -> Iterator[tuple[float, Sequence[Draw]]]:
         for update, draws in enumerate(self.sampler.updates(first), first):
             ratio = scheduled_ratio(update / max(1, total - 1))
             yield ratio, share_of(draws, self.ranks.rank, self.ranks.size)
+
+    def inputs_read(self, updates: int) -> dict[str, str]:
+        return {"pictures": self.pictures_id(self.sampler.drawn(updates))}
 
     def build(self, plan: tuple[float, Sequence[Draw]]) -> list[QuestionBatch]:
         ratio, draws = plan

@@ -20,6 +20,7 @@ class Submission(msgspec.Struct):
     is_local: bool
     log: str
     options: dict[str, Any]
+    file_ids: dict[str, list[str | None]] = {}
 
 
 class Attempt(msgspec.Struct):

@@ -42,7 +42,9 @@ def run_to_end(worker: Worker, signals: list[int]) -> None:
             job = executor.submit(worker)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        ledger.record(task, Submission(job.job_id, True, str(job.paths.stdout), task.options))
+        ledger.record(
+            task, Submission(job.job_id, True, str(job.paths.stdout), task.options, task.file_ids())
+        )
         log.info("Running %s. Log: %s", task.name, job.paths.stdout)
         while not job.done():
             if signals:

@@ -1,5 +1,6 @@
 """From a sweep to its tasks: one command each, and the task whose model it starts from."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
@@ -10,6 +11,10 @@ from typing import Any
 from mdetr.errors import UserError
 from xmdetr.cluster.resources import Resources
 from xmdetr.cluster.sweep import STAGES, Sweep
+from xmdetr.data.locations import dictionary_files
+from xmdetr.stored.manifest import manifest_at, source_id
+from xmdetr.stored.results import own_split_name, read_results
+from xmdetr.stored.run_config import is_run
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,28 @@ class Task:
     def product(self) -> Path:
         """Written last and whole, so the task is done once it exists."""
         return self.folder / ("results.json" if self.stage == "evaluate" else "pack")
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether its product comes from a model that has since been replaced."""
+        if self.stage == "evaluate":
+            return bool((results := read_results(self.folder)) and results.is_stale)
+        own, start = manifest_at(self.folder), Path(self.options.get("load", self.folder))
+        if own is None or "load" not in self.options or not is_run(start):
+            return False
+        return not ((parent := manifest_at(start)) and parent.history == own.history[:-1])
+
+    def file_ids(self) -> dict[str, list[str | None]]:
+        """Of the single files that its options name."""
+        named = {k: v if isinstance(v, list) else [v] for k, v in self.options.items()}
+        if self.stage == "train":
+            given = map(Path, named.get("code_switch_path", ()))
+            named["code_switch_path"] = dictionary_files(given, self.options["lang"])
+        return {
+            name: [source_id(Path(value)) for value in values]
+            for name, values in named.items()
+            if all(isinstance(value, str | Path) and os.path.isfile(value) for value in values)  # noqa: PTH113 (any text)
+        }
 
     @property
     def arguments(self) -> list[str]:
@@ -75,7 +102,7 @@ def _tasks_of(sweep: Sweep, seed: int, lang: str) -> Iterator[Task]:
     yield from runs
     if "evaluate" in sweep.stages:
         scoring = sweep.options["evaluate", lang]
-        questions = Path(_filled(scoring.get("questions", ""), values)).stem
+        questions = own_split_name(Path(_filled(scoring.get("questions", ""), values)))
         label = f"{lang}-{questions or scoring.get('split', 'test')}"
         yield from (task("evaluate", f"{run.name}/eval/{label}", run) for run in runs)
         if not runs:

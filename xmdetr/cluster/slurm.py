@@ -41,7 +41,9 @@ def enqueue(tasks: Sequence[Task], statuses: dict[Task, Status], ledger: Ledger)
             with stop_signals_held_back():  # a job that went unrecorded would be queued twice
                 for task, job in zip(array, _submit_array(array, after, ledger), strict=True):
                     job_ids[task], log = job.job_id, str(job.paths.stdout)
-                    ledger.record(task, Submission(job.job_id, False, log, task.options))
+                    ledger.record(
+                        task, Submission(job.job_id, False, log, task.options, task.file_ids())
+                    )
 
 
 def _sbatch_parameters(task: Task, after: str | None, ledger: Ledger) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from xmdetr.files import read_json
 
 @dataclass(frozen=True)
 class Status:
-    state: str  # done, running, queued, failed, stopped, blocked or missing
+    state: str  # done, outdated, running, queued, failed, stopped, blocked or missing
     detail: str = ""
     submission: Submission | None = None
 
@@ -27,17 +27,19 @@ def survey(tasks: Sequence[Task], ledger: Ledger) -> dict[Task, Status]:
     submissions = {task: ledger.submission(task) for task in tasks}
     on_slurm = [task for task, one in submissions.items() if one and not one.is_local]
     # The queue is read before the files, so a job that ends in between is seen as done.
-    is_open = not all(task.product.exists() for task in on_slurm)
+    is_open = not all(map(_is_done, on_slurm))
     queue = queued_jobs(ledger.job_name) if is_open else {}
     statuses: dict[Task, Status] = {}
     for task, submission in submissions.items():
         listed = queue.get(submission.job_id) if submission and not submission.is_local else None
         if ledger.is_running_here(task):
             listed = ("RUNNING", "")
-        if task.product.exists():
+        if _is_done(task):
             state, detail = "done", _score(task)
         elif listed:
             state, detail = ("queued", listed[1]) if listed[0] == "PENDING" else ("running", "")
+        elif task.product.exists():
+            state, detail = "outdated", f"{task.options.get('load')} has changed"
         else:
             state, detail = _why_idle(task, submission, ledger, statuses)
         if submission and state in ("running", "failed", "stopped") and "log: " not in detail:
@@ -51,7 +53,11 @@ def still_to_run(statuses: dict[Task, Status]) -> list[Task]:
     tasks: list[Task] = []
     for task, status in statuses.items():
         is_orphan = status.state == "queued" and task.parent in tasks
-        if is_orphan or not (status.is_active or status.state == "done"):
+        # Scores are made again, but trained weights are the user's to delete.
+        is_kept = status.state == "done" or (
+            status.state == "outdated" and task.stage != "evaluate"
+        )
+        if is_orphan or not (status.is_active or is_kept):
             tasks.append(task)
     return tasks
 
@@ -68,15 +74,23 @@ def table(statuses: dict[Task, Status]) -> str:
 
 
 def outdated(statuses: dict[Task, Status]) -> list[str]:
-    """A line for each task that will not see a change to the sweep's options."""
+    """A line for each task that will not see a change to the sweep's options or inputs."""
     lines = []
     for task, status in statuses.items():
-        if status.submission and (status.is_active or status.state == "done"):
-            then, now = status.submission.options, task.options
+        if status.state == "outdated" and task.stage != "evaluate":
+            lines.append(f"{task.name} was trained from an earlier {task.options['load']}.")
+        elif status.submission and (status.is_active or status.state == "done"):
+            ids = status.submission.file_ids
+            then = status.submission.options | ids
+            now = task.options | {name: one for name, one in task.file_ids().items() if name in ids}
             changed = [name for name in then | now if then.get(name) != now.get(name)]
             if changed and "output_dir" not in changed:
                 lines.append(f"{task.name} was submitted with another {', '.join(changed)}.")
     return lines
+
+
+def _is_done(task: Task) -> bool:
+    return task.product.exists() and not task.is_outdated
 
 
 def _why_idle(

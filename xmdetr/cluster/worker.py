@@ -27,7 +27,7 @@ UNLIMITED_TIMEOUTS = sys.maxsize
 
 _STOPPED = {STOPPED_EARLY, *(-number for number in STOP_SIGNALS)}  # a rank's exit statuses
 _SAVING_SHARE = 0.8  # of the warning; the rest is for requeueing
-_LAST_WORDS_SECONDS = 5  # for the other ranks to report a failure
+_LAST_WORDS_SECONDS = 30  # for the other ranks to save, and to report a failure
 _EARLIEST_WARNING_SECONDS = 60  # SLURM may warn this much sooner than asked
 
 
@@ -54,7 +54,7 @@ class Worker(submitit.helpers.Checkpointable):
                     self._fail(job, f"exit status {next(filter(None, statuses))}")
                 sys.exit(0)
             # An error from another node would have SLURM kill the first while it saves.
-            if job.node or task.product.exists():
+            if job.node or (task.product.exists() and not task.is_outdated):
                 sys.exit(0)
             if (attempt := ledger.attempt(task)) and attempt.outcome == "failed":
                 sys.exit(1)

@@ -11,6 +11,8 @@ from xmdetr.files import read_json
 from xmdetr.repeats import by_key
 
 UNKNOWN = "unknown"
+MOSTLY_UNKNOWN = 0.8
+_ENOUGH_TO_TELL = 10
 
 
 def answer_file_name(split_heads: bool) -> str:
@@ -48,6 +50,17 @@ class AnswerList:
             for answer, count in counts.items()
             if all(self.class_of(head, answer) == size - 1 for head, size in self.sizes.items())
         )
+
+    def require_known(self, counts: Mapping[str, int], place: object) -> None:
+        """Answers in another language would score nothing, and teach nothing."""
+        total, unlisted = sum(counts.values()), self.count_unlisted(counts)
+        if self.wanted() and total >= _ENOUGH_TO_TELL and unlisted > MOSTLY_UNKNOWN * total:
+            example = max(counts, key=lambda answer: self.count_unlisted({answer: counts[answer]}))
+            raise UserError(
+                f"{place}: the model cannot give {unlisted:,} of the {total:,} answers, such as "
+                f"{example!r}. Only the questions are translated: write the answers as the model "
+                f"does, such as {next(iter(self.by_head.values()))[0]!r}."
+            )
 
     @classmethod
     def empty(cls) -> Self:

@@ -17,6 +17,8 @@ from msgspec import UNSET, Struct, UnsetType
 from mdetr.errors import UserError
 from xmdetr.downloads import HUB_PREFIX
 from xmdetr.files import parse_json, read_lines
+from xmdetr.stored import identity
+from xmdetr.stored.identity import Input
 
 _SUFFIXES = {".txt", ".jsonl", ".parquet", ".gz", ".zst", ".xz", ".bz2"}
 _NOT_TEXT = re.compile(r"^(readme|licen[cs]e)\b|sha256", re.IGNORECASE)
@@ -24,6 +26,7 @@ _SAVED_MARKERS = ("dataset_dict.json", "state.json")
 _TEXT_COLUMNS = ("text", "content")
 _SAMPLE_BYTES = 6_000_000
 _SAMPLED_FILES = 16
+_COMPARED_BYTES = 1 << 30
 _SHUFFLED_AT_ONCE = 50_000
 _PASSAGE_CHARACTERS = 2000  # longer lines are cut, which bounds memory and the work a sample
 
@@ -62,9 +65,18 @@ class Corpus:
         """Each run of the sample between spaces, once. Tokens never cross a space."""
         return (f" {word}" for word in {word for line in self.sample for word in line.split()})
 
-    def fingerprint(self) -> str:
-        sizes = [Path(part).stat().st_size for part in self._parts if Path(part).is_file()]
-        return xxhash.xxh3_128_hexdigest("\n".join([*self.sample, str(sizes)]).encode())
+    def inputs(self) -> dict[str, Input]:
+        """The sample chooses embedding rows and capitals, so it counts as read from the start."""
+        path, name = Path(self.source), identity.names_of(self.source)
+        files = [Path(part) for part in self._parts if Path(part).is_file()]
+        sizes = [file.stat().st_size for file in files]
+        former = xxhash.xxh3_128_hexdigest("\n".join([*self.sample, str(sizes)]).encode())
+        files = files or sorted(path.rglob("data-*.arrow"))
+        whole = [identity.of_large_file(file, _COMPARED_BYTES // len(files)) for file in files]
+        return {
+            "text": Input(identity.of_value(self.sample), name, former),
+            "text files": Input(identity.of_value(whole), name, is_streamed=True),
+        }
 
     def shuffled(self, seed: int) -> Iterator[str]:
         """Passages without end: files in random order, and shuffled in blocks."""

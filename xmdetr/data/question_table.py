@@ -16,7 +16,8 @@ from filelock import FileLock
 from mdetr.errors import UserError
 from xmdetr.data.question_files import files_of, read_questions
 from xmdetr.data.records import Question
-from xmdetr.files import content_hash, written_whole
+from xmdetr.files import written_whole
+from xmdetr.stored import identity
 
 _READER_VERSION = 4  # raise it when a reader's output changes, to retire cached tables
 _BOX = pa.struct({"xyxy": pa.list_(pa.float64()), "spans": pa.list_(pa.list_(pa.int32()))})
@@ -102,7 +103,7 @@ def _counted(strings: pa.Array) -> dict[str, int]:
 
 
 def _stored_table(path: Path, scene_graphs: Sequence[Path], cache_dir: Path) -> Path:
-    contents = content_hash(*files_of(path), *scene_graphs)
+    contents = identity.of_files(*files_of(path), *scene_graphs)
     table = cache_dir / "tables" / f"{contents}-{_READER_VERSION}.arrow"
     table.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{table}.lock"):  # one rank parses, the others wait

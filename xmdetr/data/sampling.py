@@ -58,6 +58,12 @@ class EpochSampler:
                     draws.append(Draw(epoch, int(order[place]), tuple(order[start:end].tolist())))
                 yield draws
 
+    def drawn(self, updates: int) -> np.ndarray:
+        """The indices in the first so many updates."""
+        if updates >= self.updates_per_epoch:
+            return self._indices
+        return self._shuffle(0)[0][: len(self._indices) * updates // self.updates_per_epoch]
+
     def _shuffle(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
         """The epoch's indices in order, and each one's group number, which never falls."""
         random = np.random.default_rng([self._seed, epoch])

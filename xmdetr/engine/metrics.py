@@ -21,9 +21,11 @@ class Metrics:
         """With the `state_dict` of a checkpoint, all that was logged after it is dropped."""
         self._folder = folder
         self._pending: dict[str, list[dict[str, float]]] = state["pending"] if state else {}
+        self._sizes = {}  # up to the last complete write
         for name in (_METRICS, _VALIDATION):
             with _writing(folder / name), (folder / name).open("ab") as file:
-                file.truncate(min(file.tell(), state["sizes"][name] if state else 0))
+                self._sizes[name] = min(file.tell(), state["sizes"][name] if state else 0)
+                file.truncate(self._sizes[name])
         with _writing(folder / _BOARD):
             self._board = Board(folder / _BOARD, step + 1 if state else 0)
 
@@ -40,24 +42,24 @@ class Metrics:
             samples = sum(row["samples"] for row in rows)
             values = {**means, "lr": rows[-1]["lr"], "samples": samples, "samples_per_s": rate}
             self._write(_METRICS, int(rows[-1]["step"]), stream, values)
-        self._pending = {}
+            del self._pending[stream]
 
     def add_validation(self, step: int, scores: dict[str, float]) -> None:
         self._write(_VALIDATION, step, "validation", scores)
 
     def state_dict(self) -> dict[str, Any]:
-        sizes = {}
-        for name in (_METRICS, _VALIDATION):
+        for name in self._sizes:
             with _writing(self._folder / name), (self._folder / name).open("ab") as file:
                 os.fsync(file.fileno())
-                sizes[name] = file.tell()
-        return {"pending": self._pending, "sizes": sizes}
+        return {"pending": self._pending, "sizes": self._sizes}
 
     def _write(self, name: str, step: int, stream: str, values: dict[str, float]) -> None:
-        with _writing(self._folder / name), (self._folder / name).open("a") as file:
-            file.write(json.dumps({"step": step, "stream": stream, **values}) + "\n")
+        line = json.dumps({"step": step, "stream": stream, **values}).encode() + b"\n"
+        with _writing(self._folder / name), (self._folder / name).open("ab") as file:
+            file.write(line)
         with _writing(self._folder / _BOARD):
             self._board.add(step, {f"{stream}/{key}": value for key, value in values.items()})
+        self._sizes[name] += len(line)
 
 
 @contextmanager

@@ -199,7 +199,8 @@ def _explaining_lack_of_memory() -> Iterator[None]:
         yield
     except torch.OutOfMemoryError as error:
         raise UserError(
-            f"The device ran out of memory. Lower --batch_size. ({_first_line(error)})"
+            "The device ran out of memory. Lower --batch_size: in training, halve it and double "
+            f"--gradient_accumulation, and the run resumes. ({_first_line(error)})"
         ) from None
     except RuntimeError as error:
         # PyTorch raises this from a signal handler, so it can come from any line.

@@ -23,6 +23,9 @@ class Source(Protocol):
     def build(self, plan: Any) -> Sequence[Batch]:
         """The micro-batches of one update. There may be none."""
 
+    def inputs_read(self, updates: int) -> dict[str, str]:
+        """For each streamed input, the identity of what so many updates have read of it."""
+
 
 class Objective(Protocol):
     @property

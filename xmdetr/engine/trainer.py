@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import torch
@@ -33,6 +33,7 @@ class Validation:
     chosen_by: str
     every: int
     at_start: bool = False
+    inputs: dict[str, str] = field(default_factory=dict)  # as a source's `inputs_read`
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Trainer:
         self._validated_step: int | None = None
         self._best: Best | None = None
         self._metrics: Metrics | None = None
+        self._is_updating = False
 
     def fit(self) -> Best:
         """Train to the last step, from the newest checkpoint, and return the best weights."""
@@ -72,6 +74,9 @@ class Trainer:
             if self._step:
                 log.info("Saved at step %d.", self._step)
             raise
+        except Exception:
+            self._rescue()
+            raise
         return self._best or Best(self._step, {}, self._copy_weights())
 
     def _train(self) -> None:
@@ -83,16 +88,25 @@ class Trainer:
             advance = stack.enter_context(
                 progress_bar("Training", num_steps, self._ranks.is_first, self._step)
             )
-            self._validate_if_due()
-            while self._step < num_steps:
-                turn = self._turns[self._step]
+            self._do_what_is_due()
+            for turn in self._turns[self._step :]:
                 advance(1, self._take_step(self._streams[turn], loaders[turn]))
-                is_last = self._step == num_steps
-                if self._metrics and (is_last or self._is_due(self._options.log_every)):
-                    self._metrics.flush()
-                self._validate_if_due()
-                if self._is_due(self._options.checkpoint_every):
-                    self._save()
+                self._do_what_is_due()
+
+    def _do_what_is_due(self) -> None:
+        """A resumed run calls this again, and makes up for what a stop or an error left undone."""
+        validation, step = self._validation, self._step
+        if self._metrics and self._is_due(self._options.log_every):
+            self._metrics.flush()
+        is_new = self._validated_step != step
+        if (
+            validation
+            and is_new
+            and (self._is_due(validation.every) if step else validation.at_start)
+        ):
+            self._validate(validation)
+        if self._is_due(self._options.checkpoint_every):
+            self._save()
 
     def _take_step(self, stream: Stream, loader: Iterator[Sequence[Batch]]) -> str:
         started = time.perf_counter()
@@ -108,29 +122,23 @@ class Trainer:
                 "again, try a lower --lr or --precision fp32, in another --output_dir."
             )
         factor = rate_factor(self._step, len(self._turns), self._options)
+        self._is_updating = True
         self._optimizer.step(factor)
         self._step += 1
         if self._metrics:
             pace = {"samples": outcome.num_samples, "seconds": time.perf_counter() - started}
             row = {"step": self._step, **outcome.values, "lr": factor * self._options.lr, **pace}
             self._metrics.add(stream.name, row)
+        self._is_updating = False
         return f"{stream.name} loss {outcome.values['loss']:.3f}"
-
-    def _validate_if_due(self) -> None:
-        validation, step = self._validation, self._step
-        if validation is None or self._validated_step == step:
-            return
-        is_last = step == len(self._turns)
-        if (is_last or self._is_due(validation.every)) if step else validation.at_start:
-            self._validate(validation)
 
     def _validate(self, validation: Validation) -> None:
         scores = validation.run()
-        self._validated_step = self._step
         shown = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
         log.info("Validation at step %d: %s", self._step, shown)
         if self._metrics:
             self._metrics.add_validation(self._step, scores)
+        self._validated_step = self._step
         best, name = self._best, validation.chosen_by
         # A tie goes to the longer trained, but training must beat the model that it was given.
         if best is None or (scores[name], best.step > 0) > (best.scores[name], False):
@@ -142,25 +150,45 @@ class Trainer:
         return load(islice(source.plans(done, total), total - done), source.build, self._ranks)
 
     def _is_due(self, every: int) -> bool:
-        return every > 0 and self._step % every == 0
+        return self._step == len(self._turns) or (every > 0 and self._step % every == 0)
 
     def _copy_weights(self) -> Weights:
         parameters = self._optimizer.parameters.items()
         return {name: value.detach().to("cpu", copy=True) for name, value in parameters}
 
-    def _save(self) -> None:
-        def write() -> None:
-            assert self._metrics is not None
-            tensors = self._optimizer.state_dict()
-            notes = {"metrics": self._metrics.state_dict(), "validated": self._validated_step}
-            if best := self._best:
-                tensors |= {f"best/{name}": value for name, value in best.weights.items()}
-                notes["best"] = {"step": best.step, "scores": best.scores}
-            self._run.checkpoints.save(Checkpoint(self._step, tensors, notes))
+    def _inputs_read(self) -> dict[str, str]:
+        taken, validation = self._turns[: self._step], self._validation
+        read = dict(validation.inputs) if validation and self._validated_step is not None else {}
+        for turn, stream in enumerate(self._streams):
+            own = stream.source.inputs_read(taken.count(turn))
+            read |= {f"{stream.name} {name}": identity for name, identity in own.items()}
+        return read
 
+    def _save(self) -> None:
         if self._step > self._saved_step:
-            self._ranks.on_first(write)
+            self._ranks.on_first(self._write_checkpoint)
             self._saved_step = self._step
+
+    def _rescue(self) -> None:
+        """After an error the first rank saves alone, since the others may be gone."""
+        if not self._metrics or self._is_updating or self._step == self._saved_step:
+            return
+        try:
+            if all(weights.isfinite().all() for weights in self._optimizer.parameters.values()):
+                self._write_checkpoint()
+                log.warning("Saved at step %d.", self._step)
+        except Exception as error:  # the first error is the one to end with
+            log.warning("Step %d could not be saved: %s", self._step, error)
+
+    def _write_checkpoint(self) -> None:
+        assert self._metrics is not None
+        tensors = self._optimizer.state_dict()
+        notes = {"metrics": self._metrics.state_dict(), "validated": self._validated_step}
+        notes["read"] = self._inputs_read()
+        if best := self._best:
+            tensors |= {f"best/{name}": value for name, value in best.weights.items()}
+            notes["best"] = {"step": best.step, "scores": best.scores}
+        self._run.checkpoints.save(Checkpoint(self._step, tensors, notes))
 
     def _resume(self) -> None:
         checkpoint = self._run.checkpoints.newest()
@@ -177,11 +205,15 @@ class Trainer:
                 names = self._optimizer.parameters
                 weights = {name: checkpoint.tensors[f"best/{name}"].clone() for name in names}
                 self._best = Best(best["step"], best["scores"], weights)
+            then, now = checkpoint.notes.get("read", {}), self._ranks.on_first(self._inputs_read)
+            if changed := [name for name in then if then[name] != now.get(name)]:
+                self._run.refuse_inputs(changed)
             log.info("Resuming after step %d.", self._step)
         if len(set(self._ranks.gather(self._step))) > 1:
             raise UserError(
                 f"The ranks see different checkpoints. Share {self._run.path} with all."
             )
+        self._run.record()
         if self._ranks.is_first:
             state = checkpoint.notes["metrics"] if checkpoint else None
             self._metrics = Metrics(self._run.path, self._step, state)

@@ -4,17 +4,15 @@ import logging
 from collections.abc import Sequence
 from importlib.metadata import version
 
-import msgspec
-import xxhash
-
 from xmdetr.batches.pictures import PictureEncoder, feature_cache
 from xmdetr.data.answers import AnswerList
 from xmdetr.data.records import Question
 from xmdetr.engine.ranks import Ranks
 from xmdetr.evaluation.predict import predict
-from xmdetr.files import content_hash, read_json, write_json
+from xmdetr.files import read_json, write_json
 from xmdetr.options import EvaluateOptions
-from xmdetr.vqa.answering_model import Base
+from xmdetr.stored import identity
+from xmdetr.stored.manifest import Base
 from xmdetr.vqa.loading import load_english_of
 
 log = logging.getLogger(__name__)
@@ -37,10 +35,12 @@ def english_answers(
         assert model.base is not None
         base = model.base
     asked = [Question(question.id, question.picture, question.text) for question in questions]
-    pictures = content_hash(*sorted({options.vg_img_path / question.picture for question in asked}))
+    pictures = identity.of_files(
+        *sorted({options.vg_img_path / question.picture for question in asked})
+    )
     how = (str(ranks.hardware.dtype), ranks.hardware.device.type, options.batch_size)
-    key = msgspec.json.encode([version("xmdetr"), base.hash, answers.by_head, asked, pictures, how])
-    path = options.cache_dir / "english" / f"{xxhash.xxh3_128_hexdigest(key)}.json"
+    key = identity.of_value(version("xmdetr"), base.hash, answers.by_head, asked, pictures, how)
+    path = options.cache_dir / "english" / f"{key}.json"
     if ranks.on_first(path.exists):
         return ranks.on_first(lambda: read_json(path, dict[str, str]))
     log.info("Asking the English model too, for agreement. --no_agreement skips this.")

@@ -1,5 +1,6 @@
 """results.json, and predictions in GQA's submission layout."""
 
+import json
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,14 +9,22 @@ from typing import Any
 from msgspec import Struct
 
 from mdetr.errors import UserError
+from xmdetr.data.answers import MOSTLY_UNKNOWN
 from xmdetr.data.records import Question, loose_form, tidy_text
 from xmdetr.evaluation.scores import accuracy_scores
 from xmdetr.evaluation.splits import Split
-from xmdetr.files import read_json, write_json
+from xmdetr.files import read_json, write_json, written_whole
+from xmdetr.stored import identity
+from xmdetr.stored.results import (
+    CHOSEN_ON_THESE,
+    FORMAT_VERSION,
+    PREDICTIONS,
+    RESULTS,
+    WRITTEN,
+    require_room,
+)
 
 log = logging.getLogger(__name__)
-
-FORMAT_VERSION = 1
 
 
 class _Row(Struct):
@@ -43,11 +52,13 @@ def read_predictions(path: Path, questions: Sequence[Question]) -> tuple[dict[st
 def describe(split: Split, answers: Mapping[str, str]) -> dict[str, Any]:
     questions = split.questions
     _warn_of_near_misses(split, answers)
+    _warn_of_foreign_answers(split, answers)
     return {
         "format_version": FORMAT_VERSION,
         "lang": split.lang,
         "split": split.name,
         "question_file": str(split.path),
+        "questions_id": split.id,
         "working_folder": str(Path.cwd()),
         "questions": len(questions),
         "pictures": len({question.picture for question in questions}),
@@ -71,14 +82,30 @@ def _warn_of_near_misses(split: Split, answers: Mapping[str, str]) -> None:
         )
 
 
+def _warn_of_foreign_answers(split: Split, answers: Mapping[str, str]) -> None:
+    given = set(map(loose_form, answers.values()))
+    never = [q.answer for q in split.questions if q.answer and loose_form(q.answer) not in given]
+    if len(never) > MOSTLY_UNKNOWN * len(split.questions):
+        log.warning(
+            "%s: %d of its %d answers, such as %r, are never predicted. Check that both sides are "
+            "in one language.",
+            *(split.path, len(never), len(split.questions), never[0]),
+        )
+
+
 def write_results(
     folder: Path, results: dict[str, Any], answers: Mapping[str, str], keep: Path | None = None
 ) -> None:
     """`keep` is the user's own predictions file, which may hold more than was scored."""
     rows = [{"questionId": key, "prediction": answer} for key, answer in answers.items()]
-    if keep is None or keep.resolve() != (folder / "predictions.json").resolve():
-        write_json(folder / "predictions.json", rows, indent=None)
-    write_json(folder / "results.json", results)
+    require_room(folder, keep)
+    if keep is None or keep.resolve() != (folder / PREDICTIONS).resolve():
+        with written_whole(folder / PREDICTIONS) as scratch:
+            scratch.write_text(json.dumps(rows, ensure_ascii=False) + "\n", "utf-8")
+            with (folder / WRITTEN).open("a") as written:
+                print(identity.of_files(scratch), file=written)
+            (folder / RESULTS).unlink(missing_ok=True)  # a kill must not pair it with these
+    write_json(folder / RESULTS, results)
     print(f"{summary_line(results)}. Written to {folder}")
 
 
@@ -90,6 +117,8 @@ def summary_line(results: dict[str, Any]) -> str:
         if results.get(name) is not None:
             low, high = results[f"{name}_interval"]
             line += f", {name} {results[name]:.2f} (95%: {low:.2f} to {high:.2f})"
+    if results.get("chosen_on_these"):
+        line += f", {CHOSEN_ON_THESE}"
     if "box_ap" in results:
         line += f", box AP {results['box_ap']['ap']:.2f}"
     if results.get("predictions_left_aside"):

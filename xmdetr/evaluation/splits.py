@@ -1,6 +1,7 @@
 """The questions to score, and their English originals."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from mdetr.errors import UserError
@@ -8,6 +9,8 @@ from xmdetr.data.locations import XGQA_HELP, Missing, prepare_help, xgqa_file
 from xmdetr.data.question_files import read_questions
 from xmdetr.data.records import Question
 from xmdetr.options import ENGLISH, EvaluateOptions
+from xmdetr.stored import identity
+from xmdetr.stored.results import own_split_name
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,11 @@ class Split:
     lang: str | None
     path: Path
     questions: list[Question]
+    is_own: bool = False  # and not one of xGQA's
+
+    @cached_property
+    def id(self) -> str:
+        return questions_id(self.questions)
 
     @property
     def label(self) -> str:
@@ -25,6 +33,11 @@ class Split:
     def has_answers(self) -> bool:
         """GQA's hidden test splits have none."""
         return self.questions[0].answer is not None
+
+
+def questions_id(questions: list[Question]) -> str:
+    asked = ((q.id, q.picture, q.text, q.answer, q.choices, q.human_answers) for q in questions)
+    return identity.of_value(sorted(asked))
 
 
 def split_file(options: EvaluateOptions, lang: str) -> Path:
@@ -47,7 +60,13 @@ def read_split(options: EvaluateOptions, lang: str | None) -> Split:
     unlabelled = [question.id for question in questions if question.answer is None]
     if 0 < len(unlabelled) < len(questions):
         raise UserError(f"{path}: question {unlabelled[0]} has no answer, but others do. Add it.")
-    return Split(name, lang, path, questions)
+    split = Split(name, lang, path, questions)
+    if not options.questions:
+        return split
+    official = xgqa_file(options.gqa_ann_path, lang or "", name)
+    if lang and official.is_file() and questions_id(list(read_questions(official))) == split.id:
+        return split
+    return Split(own_split_name(path), lang, path, questions, is_own=True)
 
 
 def read_english_originals(options: EvaluateOptions, split: Split) -> list[Question] | None:

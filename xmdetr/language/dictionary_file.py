@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import regex
@@ -10,6 +11,7 @@ import regex
 from mdetr.errors import UserError
 from xmdetr.language.dictionary_rows import SPACE, TAB, Row, read_rows
 from xmdetr.language.orthography import lookup_form
+from xmdetr.stored import identity
 
 Pair = tuple[str, str]  # the `lookup_form` of the English, and one translation
 
@@ -51,6 +53,12 @@ class DictionaryFile:
 
 
 def read_dictionary_file(path: Path) -> DictionaryFile:
+    """A run needs it for its questions, its answers and its identity, and parses it once."""
+    return _parsed(path, identity.of_files(path))
+
+
+@lru_cache(maxsize=8)
+def _parsed(path: Path, _contents: str) -> DictionaryFile:
     rows, separator = read_rows(path)
     titles = _count_titles(rows, separator)
     body = _named_columns(rows[titles:])

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
-import xxhash
 from filelock import FileLock
 from torch import Tensor
 from torch.nn import functional as F
 
 from mdetr.errors import UserError
+from mdetr.weights import weights_hash
 from xmdetr.files import written_whole
 from xmdetr.language.dictionary import Dictionary
 from xmdetr.language.orthography import capitalised
 from xmdetr.language.pretrained import WEIGHTS_FILE, read_encoder
 from xmdetr.language.tokenizer import TextTokenizer
+from xmdetr.stored import identity
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +44,8 @@ def similar_sources(
         return shares.long(), shares
     table = _word_table(tokenizer)
     anchors = torch.tensor(sorted(shared.keys() - set(tokenizer.special_ids)))
-    key = xxhash.xxh3_128(anchors.numpy().data)
-    key.update(table.view(torch.uint8).numpy().data)
-    path = cache_dir / "neighbours" / f"{key.hexdigest()}-{_CACHE_VERSION}.safetensors"
+    key = identity.of_value(weights_hash({"": table}), anchors.tolist(), device.type, dtype)
+    path = cache_dir / "neighbours" / f"{key}-{_CACHE_VERSION}.safetensors"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{path}.lock"):  # it is the same for all languages, so one job works it out
         if not path.exists():

@@ -24,7 +24,6 @@ _ENGLISH_ONLY = (
     "train_text_encoder",
     "encoder_lr",
     "dropout",
-    "standardise",
 )
 
 
@@ -62,8 +61,8 @@ class TrainOptions(QaOptions, CaptionOptions):
     mlm_share: OpenFloat = OPEN
     # The share of steps that imitate the English model's text states. Default: 2, or 0 for paper.
     distill_share: OpenFloat = OPEN
-    # In distillation, the weight of the answers against the text states.
-    answer_kl_coef: float = 0.5
+    # In distillation, the weight of the answers against the text states. Default: 0.5.
+    answer_kl_coef: OpenFloat = OPEN
     # In distillation, the part of the questions that stays English, which the pack then keeps.
     english_rate: float = 0.15
     # In distillation, the part of the switched questions whose words are reordered.
@@ -82,8 +81,6 @@ class TrainOptions(QaOptions, CaptionOptions):
     train_text_encoder: Switch = False
     # For --lang en: the learning rate of those two. Default: --lr if fresh, else a tenth of it.
     encoder_lr: float | None = None
-    # For a new --lang en model: standardise what frozen encoders give. It then learns faster.
-    standardise: bool = True
     # For --lang en: dropout in the layers that train.
     dropout: float = 0.1
     # The transformer's width. This and the sizes below default to the published model's.
@@ -110,7 +107,7 @@ class TrainOptions(QaOptions, CaptionOptions):
             method = ("recipe", "qa_share", "distill_share", "adapter_optimizer")
             self.refuse((*language, *vocabulary, *method), "with --lang en")
             if self.load:
-                self.refuse(("fresh_encoders", "standardise"), "with --load")
+                self.refuse(("fresh_encoders",), "with --load")
             if not (self.fresh_encoders or self.train_backbone or self.train_text_encoder):
                 self.refuse(("encoder_lr",), "while both encoders are frozen")
         else:

@@ -42,7 +42,7 @@ class TrainingOptions(CommonOptions):
     log_every: int = 10
     # Steps between validations; 0 for none. Default: 2000 for train, else each epoch.
     eval_every: int | None = None
-    # Steps between checkpoints; 0 saves only when the run is told to stop.
+    # Steps between checkpoints; 0 saves only when the run stops or ends.
     checkpoint_every: int = 500
     # Train all rows of the embedding table, and not only those of tokens in the data.
     full_vocabulary: Switch = False

@@ -3,10 +3,8 @@
 import logging
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import torch
-import xxhash
 
 from mdetr.errors import UserError
 from mdetr.weights import weights_hash
@@ -23,9 +21,12 @@ from xmdetr.data.regions import RegionFeatures
 from xmdetr.data.sampling import EpochSampler
 from xmdetr.engine.stream import Stream
 from xmdetr.options import BaselineOptions
+from xmdetr.recipes.caption_stream import note_captions
 from xmdetr.recipes.job import Job, run_folder, started_job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 from xmdetr.recipes.train_inputs import shot_file
+from xmdetr.stored import identity
+from xmdetr.stored.identity import Input
 from xmdetr.vqa.sources import find_pack
 
 log = logging.getLogger(__name__)
@@ -34,8 +35,6 @@ log = logging.getLogger(__name__)
 def baseline(options: BaselineOptions) -> None:
     files = _question_files(options)
     with started_job("baseline", options, run_folder(options, options.name)) as job:
-        if job is None:
-            return
         regions, held = read_regions(options.region_features), options.val_size
         questions = QuestionSet(
             "qa", files, options, job, held * (options.eval_every != 0), not regions
@@ -43,7 +42,8 @@ def baseline(options: BaselineOptions) -> None:
         if regions:
             questions.table.require_answers()
             regions.require(questions.table.pictures, questions.table.name)
-            job.fingerprints["region features"] = regions.fingerprint
+            names = identity.names_of(*options.region_features)
+            job.inputs["region features"] = Input(regions.fingerprint, names)
         captions = _read_captions(options, job)
         model = _ready_model(options, questions, regions, job)
         epoch = questions.updates_per_epoch
@@ -97,7 +97,8 @@ def _ready_model(
         job.pretrained += filter(None, (model.config.backbone, model.config.text_encoder_type))
     model.lang = options.lang
     trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
-    job.fingerprints["starting model"] = model.config.frozen_hash + weights_hash(trained)
+    start = model.config.frozen_hash + (weights_hash(trained) if options.load else "")
+    job.inputs["starting model"] = Input(start, identity.names_of(*job.pretrained))
     model.place(job.ranks.hardware.device, job.ranks.hardware.dtype)
     if not options.load:
         maps, tokens = questions.sample(model)
@@ -116,7 +117,6 @@ def _read_captions(options: BaselineOptions, job: Job) -> list[Caption]:
             log.info("Without --captions, visualbert goes straight to its second stage.")
         return []
     captions = read_captions(options.captions, options.lang, options.caption_img_path, "train", ())
-    job.fingerprints["captions"] = xxhash.xxh3_128_hexdigest(msgspec.json.encode(captions))
     job.pictures |= {picture_id(caption.picture) for caption in captions}
     return captions
 
@@ -132,5 +132,8 @@ def _caption_stream(
     sampler = EpochSampler(indices, indices, 1, job.run.samples_per_update, options.seed)
     masker = Masker(tokenizer, torch.arange(tokenizer.size), options)
     reader, steps = PictureReader(encoder), options.caption_steps or sampler.updates_per_epoch
-    source = MaskedCaptionSource(captions, sampler, masker, reader, options.batch_size, job.ranks)
+    pictures_id = note_captions(captions, Path(str(options.captions)), job)
+    source = MaskedCaptionSource(
+        captions, sampler, masker, reader, options.batch_size, job.ranks, pictures_id
+    )
     return Stream("captions", source, objective, share=0, lead=steps)

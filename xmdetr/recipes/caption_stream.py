@@ -1,6 +1,7 @@
 """From caption files to a training stream and a validation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -10,7 +11,7 @@ from xmdetr.batches.captions import CaptionSource, caption_text
 from xmdetr.batches.pictures import PictureEncoder, PictureReader, feature_cache
 from xmdetr.data.captions import read_captions
 from xmdetr.data.locations import require_pictures
-from xmdetr.data.records import picture_id
+from xmdetr.data.records import Caption, picture_id
 from xmdetr.data.sampling import EpochSampler, hold_out, updates_per_epoch
 from xmdetr.engine.stream import Stream
 from xmdetr.engine.trainer import Validation
@@ -18,9 +19,22 @@ from xmdetr.evaluation.recall import caption_recall
 from xmdetr.objectives.contrastive import ContrastiveObjective
 from xmdetr.options import CaptionOptions
 from xmdetr.recipes.job import Job
+from xmdetr.stored import identity
+from xmdetr.stored.identity import Input
 from xmdetr.vqa.english_model import EnglishModel
 
 _HELD_OUT_SHARE = 0.1
+
+
+def note_captions(captions: Sequence[Caption], path: Path, job: Job) -> Callable[[np.ndarray], str]:
+    """Add them to the job's inputs. The result gives the identity of some captions' pictures."""
+    paths, places = np.unique([caption.picture for caption in captions], return_inverse=True)
+    texts = [(caption.text, caption.english) for caption in captions]
+    former = xxhash.xxh3_128_hexdigest(msgspec.json.encode(captions))
+    pictures, name = job.picture_ids(paths.tolist()), identity.names_of(path)
+    job.inputs["captions"] = Input(identity.of_value(texts, places.tolist()), name, former)
+    job.inputs["captions' pictures"] = Input(pictures.of(), is_streamed=True)
+    return lambda indices: pictures.of(places[indices])
 
 
 class CaptionSet:
@@ -37,7 +51,7 @@ class CaptionSet:
             options.english_captions,
         )
         require_pictures((caption.picture for caption in captions), path, "caption_img_path")
-        job.fingerprints["captions"] = xxhash.xxh3_128_hexdigest(msgspec.json.encode(captions))
+        self._pictures_id = note_captions(captions, path, job)
         _, self._pictures = np.unique(
             [caption.picture for caption in captions], return_inverse=True
         )
@@ -68,6 +82,7 @@ class CaptionSet:
             PictureReader(encoder),
             options.max_seq_length,
             job.ranks,
+            self._pictures_id,
         )
         objective = ContrastiveObjective(model, encoder, job.ranks)
         held = [captions[index] for index in self._held]
@@ -75,5 +90,7 @@ class CaptionSet:
             lambda: caption_recall(objective, source, held, per_update),
             "mean_reciprocal_rank",
             every,
+            inputs={"validation captions' pictures": self._pictures_id(self._held)},
         )
+        job.validation_pictures |= {picture_id(caption.picture) for caption in held}
         return Stream("contrastive", source, objective, share), validation

@@ -9,8 +9,6 @@ def contrastive(options: ContrastiveOptions) -> None:
     assert options.load is not None
     folder = run_folder(options, f"{options.lang}-contrastive")
     with started_job("contrastive", options, folder) as job:
-        if job is None:
-            return
         captions = CaptionSet(options, job)
         model = job.load(options.load)
         job.prepare_language(model, captions.texts(), projections=True)

@@ -14,6 +14,7 @@ from xmdetr.demo.settings import data_flags, english_flags, german_flags
 from xmdetr.demo.world import SHOTS, write_world
 from xmdetr.files import read_json
 from xmdetr.options import DemoOptions
+from xmdetr.stored.ownership import require_ours
 
 _SCHEDULE = "--no_augment --schedule linear --warmup_steps 50 --gradient_accumulation 1"
 _ENGLISH = f"{_SCHEDULE} --lr 1e-3 --max_steps 1200 --batch_size 64 --dropout 0 --eval_every 400"
@@ -23,6 +24,7 @@ _GERMAN = f"{_SCHEDULE} --lr 3e-3 --max_steps 800 --batch_size 16 --eval_every 2
 def demo(options: DemoOptions) -> None:
     root = options.output_dir or Path("runs") / time.strftime("demo-%Y%m%d-%H%M%S")
     world, started = root / "world", time.monotonic()
+    require_ours(world, lambda folder: (folder / "images/scene0.jpg").exists(), "--output_dir")
     print(f"Drawing scenes in {world}", flush=True)
     write_world(world, num_training=3000, num_held_out=200)
 

@@ -6,6 +6,7 @@ import torch
 
 from mdetr.config import UNIFIED_HEAD
 from mdetr.errors import UserError
+from mdetr.models.backbone import architecture_name
 from mdetr.models.freezing import is_frozen
 from mdetr.models.standardising import Standardiser
 from mdetr.weights import weights_hash
@@ -14,6 +15,8 @@ from xmdetr.data.question_table import QuestionTable
 from xmdetr.options import TrainOptions
 from xmdetr.recipes.job import EnglishTraining, Job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
+from xmdetr.stored import identity
+from xmdetr.stored.identity import Input
 from xmdetr.vqa.english_model import TextStates
 from xmdetr.vqa.loading import require_mdetr
 from xmdetr.vqa.mdetr.english import choose_trainable, new_english_model
@@ -33,7 +36,7 @@ def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every
         model = new_english_model(options, _answer_list(options, questions.table))
         if not options.fresh_encoders:
             job.pretrained += [model.sight.backbone, model.tokenizer.name]
-        job.fingerprints["starting model"] = weights_hash(model.state_dict())
+        _note_new_model(model, options.fresh_encoders, job)
     model.knows_boxes |= questions.table.has_any("boxes")
     choose_trainable(model, options)
     usual_rate = job.options.lr * (1 if options.fresh_encoders else _PRETRAINED_RATE_SHARE)
@@ -46,11 +49,24 @@ def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every
     if text_hash:
         states = questions.frozen_text_states(model, states, text_hash, num_reads)
     stream = questions.stream(model, question_states=states)
-    standardises = options.standardise and not (options.load or job.run.began_before("standardise"))
+    # Format version 1 has runs whose checkpoints hold weights for unstandardised inputs.
+    standardises = not options.load and job.run.config.options.get("standardise", True)
     standardisers = _standardise(model, questions, job) if standardises else {}
     english = EnglishTraining(weights, encoder_lr, standardisers)
     validation = answer_validation(model, questions.held_out, every, job)
     job.fit(model, [stream], options.max_steps, validation, english)
+
+
+def _note_new_model(model: MdetrModel, is_fresh: bool, job: Job) -> None:
+    """Its random weights are no input: they follow from the seed, and checkpoints replace them."""
+    mdetr, sizes = model.mdetr, model.architecture()
+    names = [sizes.pop("backbone"), sizes.pop("text_encoder_type")]
+    job.run.settle(sizes)
+    pretrained = (
+        () if is_fresh else (model.backbone_hash, weights_hash(mdetr.text_encoder.state_dict()))
+    )
+    start = identity.of_value(architecture_name(str(names[0])), mdetr.config.text, pretrained)
+    job.inputs["starting model"] = Input(start, identity.names_of(*map(str, names)), former="")
 
 
 def _standardise(model: MdetrModel, questions: QuestionSet, job: Job) -> dict[str, Standardiser]:

@@ -5,6 +5,9 @@ from pathlib import Path
 from xmdetr.evaluation.results import describe, read_predictions, write_results
 from xmdetr.evaluation.splits import read_split
 from xmdetr.options import EvaluateOptions
+from xmdetr.stored import identity
+from xmdetr.stored.manifest import source_id
+from xmdetr.stored.results import free_folder
 
 
 def evaluate(options: EvaluateOptions) -> None:
@@ -14,8 +17,11 @@ def evaluate(options: EvaluateOptions) -> None:
         evaluate_model(options)
         return
     split = read_split(options, options.lang)
+    source = (str(options.predictions), source_id(options.predictions))
+    usual = Path("results") / options.predictions.stem / split.label
+    folder = options.output_dir or free_folder(usual, (split.path, split.id), source)
     answers, num_others = read_predictions(options.predictions, split.questions)
     results = describe(split, answers)
-    results |= {"predictions": str(options.predictions), "predictions_left_aside": num_others}
-    folder = options.output_dir or Path("results") / options.predictions.stem / split.label
+    results |= {"predictions": source[0], "predictions_left_aside": num_others}
+    results |= {"source_id": source[1], "model_id": identity.of_value(answers)}
     write_results(folder, results, answers, keep=options.predictions)

@@ -1,6 +1,7 @@
 """`evaluate --load`: one language, or a folder of packs."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -17,14 +18,16 @@ from xmdetr.engine.ranks import Ranks, joined_ranks
 from xmdetr.evaluation.box_ap import box_ap
 from xmdetr.evaluation.english_answers import english_answers
 from xmdetr.evaluation.predict import predict
-from xmdetr.evaluation.results import FORMAT_VERSION, describe, summary_line, write_results
+from xmdetr.evaluation.results import describe, summary_line, write_results
 from xmdetr.evaluation.scores import interval, match_rate, true_answers
 from xmdetr.evaluation.splits import Split, read_english_originals, read_split, split_file
 from xmdetr.files import write_json
 from xmdetr.options import ENGLISH, EvaluateOptions
+from xmdetr.stored import history, identity
+from xmdetr.stored.manifest import MANIFEST, source_id
+from xmdetr.stored.results import FORMAT_VERSION, RESULTS, free_folder, require_room
 from xmdetr.vqa.card import record_score
 from xmdetr.vqa.loading import load_model
-from xmdetr.vqa.pack import MANIFEST
 from xmdetr.vqa.sources import Saved, find_pack, locate
 
 log = logging.getLogger(__name__)
@@ -49,7 +52,7 @@ def evaluate_model(options: EvaluateOptions) -> None:
             pack.manifest.lang if pack else _published_language(source, options)
         )
         split = _checked_split(source, lang, options)
-        folder = options.output_dir or _default_folder(source) / split.label
+        folder = options.output_dir or _free(_default_folder(source) / split.label, source, split)
         _evaluate(source, split, folder, options, ranks)
 
 
@@ -58,6 +61,13 @@ def _evaluate_all(source: str, options: EvaluateOptions, ranks: Ranks) -> None:
     splits = {lang: _checked_split(own, lang, options) for lang, own in sources.items()}
     parent = _default_folder(source) if source in sources.values() else root / "eval"
     folder = options.output_dir or parent / f"all-{options.split or 'test'}"
+    if not options.output_dir:
+        moved = (_free(folder / lang, sources[lang], split) for lang, split in splits.items())
+        folder = folder.with_name(
+            folder.name + next((p.name[-7:] for p in moved if p.name not in splits), "")
+        )
+    for place in (folder, *(folder / lang for lang in splits)):
+        require_room(place, folder / "predictions.json")
     scored = [
         _evaluate(sources[lang], splits[lang], folder / lang, options, ranks) for lang in splits
     ]
@@ -73,9 +83,10 @@ def _evaluate_all(source: str, options: EvaluateOptions, ranks: Ranks) -> None:
         "questions": sum(len(one.split.questions) for one in foreign),
         "accuracy": fmean(one.results["accuracy"] for one in foreign),
         "accuracy_interval": interval(*sets),
+        "chosen_on_these": any(one.results["chosen_on_these"] for one in foreign),
         "languages": {one.split.lang: one.results for one in scored},
     }
-    write_json(folder / "results.json", summary)
+    write_json(folder / RESULTS, summary)
     languages = ", ".join(str(one.split.lang) for one in foreign)
     print(f"{summary_line(summary)}, the mean of {languages}. Written to {folder}")
 
@@ -83,9 +94,14 @@ def _evaluate_all(source: str, options: EvaluateOptions, ranks: Ranks) -> None:
 def _evaluate(
     source: str, split: Split, folder: Path, options: EvaluateOptions, ranks: Ranks
 ) -> _Scored:
+    require_room(folder)
+    stored_id = _source_id(source)
     originals = read_english_originals(options, split) if options.agreement else None
     model = load_any(source, options, options.region_features)
     seen = _refuse_seen(source, split, model.seen_pictures, options)
+    free = Counter(q.answer for q in split.questions if q.answer and not q.choices)
+    model.answers.require_known(free, split.path)
+    pictures = {picture_id(question.picture) for question in split.questions}
     if model.lang not in (split.lang, None):
         log.info("%s was trained for %s, and is scored on %s.", source, model.lang, split.lang)
     model.requires_grad_(False).place(ranks.hardware.device, ranks.hardware.dtype)
@@ -94,7 +110,14 @@ def _evaluate(
     results = describe(split, found.answers) | {
         "picture_folder": str(options.vg_img_path),
         "model": source,
+        "source_id": stored_id,
+        "model_id": identity.of_value(
+            stored_id, model.base and model.base.hash, model.answers.by_head
+        ),
+        "model_lang": model.lang,
         "history": model.history,
+        "chosen_on_these": bool(pictures & model.validation_pictures)
+        or history.chose_on(split.name, model.history),
         "precision": str(ranks.hardware.dtype).removeprefix("torch."),
         "seen_pictures": seen,
     }
@@ -112,10 +135,21 @@ def _evaluate(
                     originals, english, true_answers(originals)
                 )
     ranks.on_first(lambda: write_results(folder, results, found.answers))
-    pack = find_pack(source)
+    pack = find_pack(source) if is_remote(source) or source_id(Path(source)) == stored_id else None
     if ranks.is_first and pack and not (pack.hub_name or seen) and split.has_answers:
-        record_score(pack.folder, split.label, results)
+        record_score(
+            pack.folder, split.label + f" ({identity.short(split.id)})" * split.is_own, results
+        )
     return _Scored(split, found.answers, results)
+
+
+def _source_id(source: str) -> str | None:
+    pack = find_pack(source)
+    return pack.manifest.id if pack else source_id(Path(source))
+
+
+def _free(usual: Path, source: str, split: Split) -> Path:
+    return free_folder(usual, (split.path, split.id), (source, _source_id(source)))
 
 
 def _checked_split(source: str, lang: str | None, options: EvaluateOptions) -> Split:
@@ -144,7 +178,15 @@ def _packs_by_language(source: str, options: EvaluateOptions) -> dict[str, str]:
     """A single pack is scored in every language that has the split."""
     root, sources = Path(source), dict[str, str]()
     if is_remote(source) or _holds_a_model(root):
-        present = [lang for lang in XGQA_LANGUAGES if split_file(options, lang).exists()]
+        own = pack.manifest.lang if (pack := find_pack(source)) else None
+        if own and not (file := split_file(options, own)).exists():
+            log.warning(
+                "%s is for %s, which is not scored: there is no %s. Put its questions there, or "
+                "score them with --questions.",
+                *(source, own, file),
+            )
+        languages = filter(None, (*XGQA_LANGUAGES, own))
+        present = [lang for lang in languages if split_file(options, lang).exists()]
         return dict.fromkeys(present or XGQA_LANGUAGES, source)
     for folder in sorted(root.glob("*/")):
         if _holds_a_model(folder) and (pack := find_pack(str(folder))):
@@ -174,6 +216,7 @@ def _default_folder(source: str) -> Path:
     if not is_url(source) and (path / "pack").is_dir():
         return path / "eval"
     # Packs and published files often share their last name.
+    path = Path(source.partition("?")[0]) if is_url(source) else path
     return Path("results") / "-".join(
         path.parts[-2:] if is_remote(source) else path.resolve().parts[-2:]
     ).removeprefix(HUB_PREFIX)

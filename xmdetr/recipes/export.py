@@ -5,6 +5,7 @@ from xmdetr.data.answers import answer_file_name
 from xmdetr.files import write_json, written_whole
 from xmdetr.language.adapters import save_adapter
 from xmdetr.options import ExportOptions
+from xmdetr.stored.ownership import require_outside_runs
 from xmdetr.vqa.loading import load_mdetr
 from xmdetr.vqa.mdetr.published import write_published
 
@@ -13,6 +14,7 @@ def export(options: ExportOptions) -> None:
     folder = options.output_dir
     if folder.is_file() or any(folder.glob("*")):
         raise UserError(f"{folder} is not empty. Choose a new --output_dir.")
+    require_outside_runs(folder)
     model = load_mdetr(options.load, options, "exported. Share the pack itself")
     if model.bridge:
         raise UserError(

@@ -2,7 +2,7 @@
 
 from mdetr.errors import UserError
 from xmdetr.options import FinetuneOptions
-from xmdetr.recipes.defaults import settled_finetuning
+from xmdetr.recipes.defaults import finetuning_defaults
 from xmdetr.recipes.job import run_folder, started_job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
 from xmdetr.recipes.train_inputs import finetuning_files, require_finetuning_inputs
@@ -14,10 +14,8 @@ def finetune(options: FinetuneOptions) -> None:
 
     name = f"{lang}-{options.n_shot}-shot" if options.n_shot else f"{lang}-finetuned"
     folder = run_folder(options, name)
-    options = settled_finetuning(options, folder)
-    with started_job("finetune", options, folder) as job:
-        if job is None:
-            return
+    options = options.filled(defaults := finetuning_defaults(options, folder))
+    with started_job("finetune", options, folder, defaults) as job:
         shots = QuestionSet("shots", [(file, ()) for file in files], options, job)
         dev = []
         if dev_file:
@@ -29,6 +27,8 @@ def finetune(options: FinetuneOptions) -> None:
                 )
             dev = [dev_set.table[index] for index in dev_set.indices]
         model = job.load(str(options.load))
+        if dev_file:
+            model.answers.require_known(dev_set.table.answer_counts(), dev_file)
         job.prepare_language(model, shots.texts())
         epoch = shots.updates_per_epoch
         every = epoch if options.eval_every is None else options.eval_every

@@ -9,6 +9,7 @@ from pathlib import Path
 from mdetr.errors import UserError
 from mdetr.models.standardising import Standardiser
 from mdetr.weights import Weights, weights_hash
+from xmdetr.data.picture_ids import PictureIds
 from xmdetr.engine.optimizer import Optimizer
 from xmdetr.engine.ranks import Ranks, joined_ranks
 from xmdetr.engine.run_folder import RunFolder, claimed_run_folder
@@ -18,7 +19,11 @@ from xmdetr.language.adapters import is_adapter_key
 from xmdetr.language.bridge import MAP_NAME
 from xmdetr.language.dictionary import Dictionary
 from xmdetr.options import Recipe, TrainingOptions
-from xmdetr.recipes.provenance import data_used, settings
+from xmdetr.options.recipes import Defaults
+from xmdetr.recipes.provenance import data_used, stage_of
+from xmdetr.stored import identity
+from xmdetr.stored.identity import Input
+from xmdetr.stored.run_config import new_config
 from xmdetr.vqa import adaptation
 from xmdetr.vqa.answering_model import AnsweringModel
 from xmdetr.vqa.english_model import EnglishModel
@@ -36,8 +41,9 @@ class Job:
     options: TrainingOptions
     run: RunFolder
     ranks: Ranks
-    fingerprints: dict[str, str] = field(default_factory=dict)
+    inputs: dict[str, Input] = field(default_factory=dict)
     pictures: set[str] = field(default_factory=set)  # the ids of those that it trains on
+    validation_pictures: set[str] = field(default_factory=set)
     pretrained: list[str] = field(default_factory=list)  # the models that it builds on
 
     def load(self, source: str) -> EnglishModel:
@@ -46,8 +52,11 @@ class Job:
         if not model.history:
             self.pretrained.append(source)
         learnt = weights_hash(model.language_weights()) if model.is_adapted else ""
-        self.fingerprints["starting model"] = model.base.hash + learnt
+        self.inputs["starting model"] = Input(model.base.hash + learnt, identity.names_of(source))
         return model
+
+    def picture_ids(self, paths: Sequence[str | Path]) -> PictureIds:
+        return self.ranks.on_first(lambda: PictureIds(paths))
 
     def prepare_language(
         self,
@@ -65,7 +74,9 @@ class Job:
         adaptation.start_language(model, self.options, device, dtype, recipe, dictionary)
         self.pretrained.append(model.tokenizer.name)
         if model.bridge:
-            self.fingerprints["multilingual encoder"] = model.bridge.hash
+            name = identity.names_of(model.bridge.source)
+            self.inputs["multilingual encoder"] = Input(model.bridge.hash, name)
+        self.run.settle({"reduction_factor": model.reduction_factor})
         every_token = range(model.tokenizer.size)
         tokens = every_token if self.options.full_vocabulary else model.tokenizer.ids_in(texts)
         adaptation.choose_trainable(model, tokens, lm_head, projections)
@@ -86,7 +97,13 @@ class Job:
         if not 3 <= options.max_seq_length <= longest:
             raise UserError(f"--max_seq_length must be from 3 to {longest} for this text encoder.")
         validation = validation if validation and validation.every else None
-        self.run.record_inputs(self.fingerprints)
+        words = identity.of_value(model.tokenizer.definition)
+        self.inputs["tokenizer"] = Input(words, identity.names_of(model.tokenizer.name))
+        self.inputs["answer list"] = Input(identity.of_value(model.answers.by_head))
+        self.run.require_same_inputs(self.inputs)
+        if self.run.finished:
+            log.info("%s is finished. Its pack is %s.", self.run.path, self.run.pack)
+            return
         trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
         rates = {
             name: english.encoder_lr if english and name.startswith(_ENCODERS) else options.lr
@@ -111,14 +128,10 @@ class Job:
         ).fit()
         weights = (english.whole_model if english else model.pack_weights)(best.weights)
         model.seen_pictures |= self.pictures
-        stage = {"command": self.run.command, "lang": options.lang, "seed": options.seed}
+        model.validation_pictures |= self.validation_pictures if validation else set()
         outcome = {"steps": num_steps, "kept_step": best.step, "validation": best.scores}
-        stage |= {
-            n: getattr(options, n) for n in ("name", "recipe", "n_shot") if hasattr(options, n)
-        }
-        applied = {k: v for k, v in settings(options).items() if not self.run.began_before(k)}
-        stage |= {"settings": applied, "data": data_used(options, self.pretrained)}
-        model.history = [*model.history, stage | outcome]
+        outcome |= {"weights": weights_hash(weights), "data": data_used(options, self.pretrained)}
+        model.history = [*model.history, stage_of(self.run.config, self.inputs) | outcome]
         self.ranks.on_first(lambda: write_pack(model, weights, self.run.pack))
         log.info("Wrote %s, with the weights of step %d.", self.run.pack, best.step)
 
@@ -141,9 +154,10 @@ def run_folder(options: TrainingOptions, default_name: str) -> Path:
 
 
 @contextmanager
-def started_job(command: str, options: TrainingOptions, folder: Path) -> Iterator[Job | None]:
-    """Yield None if the run is already finished."""
-    with joined_ranks(options) as ranks, claimed_run_folder(folder, command, options, ranks) as run:
-        if run.finished:
-            log.info("%s is finished. Its pack is %s.", folder, run.pack)
-        yield None if run.finished else Job(options, run, ranks)
+def started_job(
+    command: str, options: TrainingOptions, folder: Path, defaults: Defaults | None = None
+) -> Iterator[Job]:
+    with joined_ranks(options) as ranks:
+        config = new_config(command, options, defaults or {}, ranks.size)
+        with claimed_run_folder(folder, config, ranks) as run:
+            yield Job(options, run, ranks)

@@ -1,39 +1,30 @@
 """What a pack remembers of the run that made it. It names files without their folders."""
 
-from dataclasses import fields
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from xmdetr.data import locations
 from xmdetr.data.sources import LICENCES, noted_licence
-from xmdetr.engine.run_folder import MAY_CHANGE
 from xmdetr.files import PACKAGED
 from xmdetr.options import ENGLISH, PUBLISHED_MDETR, TrainingOptions, TrainOptions
 from xmdetr.recipes.train_inputs import corpus_source, question_files
+from xmdetr.stored.history import Stage
+from xmdetr.stored.identity import Input, names_of
+from xmdetr.stored.run_config import RunConfig
 
-_NO_SETTINGS = {"lang", "seed", "n_shot", "recipe", "name", "load", "vg_img_path", "gqa_ann_path"}
+_HEADLINE = ("lang", "seed", "name", "recipe", "n_shot")
 _UNKNOWN = "Not recorded"
 
 
-def settings(options: TrainingOptions) -> dict[str, str]:
-    """What tells methods apart, so that a report pools only runs that differ in their seed."""
-
-    def shown(value: object) -> str:
-        if isinstance(value, tuple):
-            return " ".join(map(shown, value))
-        is_name = isinstance(value, Path | str)
-        return (
-            locations.without_language(Path(str(value)).name, options.lang)
-            if is_name
-            else str(value)
-        )
-
-    return {
-        option.name: shown(value)
-        for option in fields(options)
-        if option.name not in _NO_SETTINGS | MAY_CHANGE
-        and (value := getattr(options, option.name)) != option.default
-    }
+def stage_of(config: RunConfig, inputs: Mapping[str, Input]) -> Stage:
+    """Every setting is there, since defaults change."""
+    settings = config.settings()
+    headline = {name: settings.pop(name) for name in _HEADLINE if name in settings}
+    if config.extended_from:  # its schedule was not that of a run of its final length
+        settings["extended_from"] = config.extended_from
+    named = {what: {"id": one.id, "name": one.name} for what, one in inputs.items()}
+    return {"command": config.command, **headline, "settings": settings, "inputs": named}
 
 
 def data_used(options: TrainingOptions, models: list[str]) -> list[dict[str, str]]:
@@ -54,7 +45,7 @@ def data_used(options: TrainingOptions, models: list[str]) -> list[dict[str, str
         if getattr(options, name, None):
             used.append(("Captions", getattr(options, name)))
     return [
-        {"what": what, "name": Path(source).name, "licence": _licence(str(source))}
+        {"what": what, "name": names_of(source), "licence": _licence(str(source))}
         for what, source in used
     ]
 

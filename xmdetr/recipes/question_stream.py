@@ -28,6 +28,8 @@ from xmdetr.language.code_switching import CodeSwitcher
 from xmdetr.objectives.qa import QaObjective
 from xmdetr.options import QaOptions
 from xmdetr.recipes.job import Job
+from xmdetr.stored import identity
+from xmdetr.stored.identity import Input
 from xmdetr.vqa.answering_model import AnsweringModel
 from xmdetr.vqa.english_model import EnglishModel
 
@@ -52,11 +54,15 @@ class QuestionSet:
     ) -> None:
         self._name, self._options, self._job = name, options, job
         self.table = table = QuestionTable(files, options.cache_dir)
+        names = identity.names_of(*(file for file, _ in files))
+        job.inputs[f"{name} questions"] = Input(table.fingerprint, names)
+        self._picture_ids, self._sampled = None, np.arange(0)
         if with_pictures:
             table.require_answers()
-            pictures = (f"{options.vg_img_path}/{picture}" for picture in table.pictures)
+            pictures = [f"{options.vg_img_path}/{picture}" for picture in table.pictures]
             require_pictures(pictures, table.name, "vg_img_path")
-        job.fingerprints[f"{name} questions"] = table.fingerprint
+            self._picture_ids = job.picture_ids(pictures)
+            job.inputs[f"{name} pictures"] = Input(self._picture_ids.of(), is_streamed=True)
         self.indices, held = np.arange(len(table)), np.arange(0)
         if val_size:
             self.indices, held = hold_out(table.picture_numbers, val_size, _HELD_OUT_SHARE)
@@ -79,6 +85,7 @@ class QuestionSet:
         """Some pictures' features and some questions' tokens, the same on every call."""
         self._require_short(model)
         indices = np.random.default_rng(0).permutation(self.indices)[:_SAMPLED_QUESTIONS]
+        self._sampled = indices[:_SAMPLED_PICTURES]
         sample, ranks = [self.table[index] for index in indices], self._job.ranks
         encoder = PictureEncoder(model, ranks.hardware, feature_cache(self._options))
         paths = [self._options.vg_img_path / q.picture for q in sample[:_SAMPLED_PICTURES]]
@@ -106,6 +113,7 @@ class QuestionSet:
         question_states: TextStates | None = None,
     ) -> Stream:
         options, (source, encoder) = self._options, self.source(model, switcher)
+        model.answers.require_known(self.table.answer_counts(), self.table.name)
         objective = QaObjective(
             model, encoder, options.qa_loss_coef, options.aux_loss, question_states
         )
@@ -128,8 +136,14 @@ class QuestionSet:
         features = feature_cache(options) if views_recur else None
         encoder = PictureEncoder(model, job.ranks.hardware, features, rough=is_augmented)
         reader = PictureReader(encoder)
-        source = QuestionSource(table, sampler, model, reader, switcher, options, job.ranks)
+        source = QuestionSource(
+            table, sampler, model, reader, switcher, options, job.ranks, self._pictures_id
+        )
         return source, encoder
+
+    def _pictures_id(self, indices: np.ndarray) -> str:
+        places = self.table.picture_numbers[np.concatenate([indices, self._sampled])]
+        return self._picture_ids.of(places) if self._picture_ids else ""
 
     def _require_short(self, model: AnsweringModel) -> None:
         limit, table = min(self._options.max_seq_length, MAX_QUESTION_TOKENS), self.table
@@ -166,4 +180,10 @@ def answer_validation(
         found = answers(model, questions)
         return {name: match_rate(questions, found, right) for name, right in wanted().items()}
 
-    return Validation(run, "agreement" if originals else "accuracy", every, at_start)
+    pictures = sorted({question.picture for question in questions})
+    job.validation_pictures |= set(map(picture_id, pictures))
+    paths = [options.vg_img_path / picture for picture in pictures]
+    read = (
+        {} if model.reads_stored_features else {"validation pictures": job.picture_ids(paths).of()}
+    )
+    return Validation(run, "agreement" if originals else "accuracy", every, at_start, read)

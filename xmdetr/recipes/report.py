@@ -16,23 +16,35 @@ from xmdetr.options import ReportOptions
 from xmdetr.report import comparison, grouping, plots, tables
 from xmdetr.report.results import Result, find_files, find_results
 from xmdetr.showing.figure import data_url
+from xmdetr.stored.ownership import require_ours
+from xmdetr.stored.run_config import is_run
 
 log = logging.getLogger(__name__)
+
+_SIGNATURES = {
+    "accuracy.md": "| Questions | Method | Shots | Seeds |",
+    "accuracy.tex": "Questions & Method & Shots & Seeds &",
+    "accuracy.csv": "questions,method,shots,lang,accuracy,stdev,seeds",
+    "answers.csv": "id,picture,question,answer,",
+}
 
 
 def report(options: ReportOptions) -> None:
     if options.output.is_dir() or options.output.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{options.output} is no HTML file. Give an --output like report.html.")
-    results, logs = find_results(options.runs), list(find_files(options.runs, "metrics.jsonl"))
-    if not (results or logs):
+    tables_at = [options.tables / name for name in _SIGNATURES if options.tables]
+    for path in (options.output, *tables_at):
+        require_ours(path, _is_ours, "--tables" if path in tables_at else "--output")
+    notes: list[str] = []
+    results = find_results(options.runs, notes)
+    logs = [log for log in find_files(options.runs, "metrics.jsonl") if is_run(log.parent)]
+    if not (results or logs or notes):
         raise UserError(
             f"There are no runs or results in {', '.join(map(str, options.runs))}. "
             "Train or evaluate first."
         )
-    rows, notes = (
-        grouping.rows(results),
-        [] if results else ["Nothing is scored yet. Run `xmdetr evaluate`."],
-    )
+    rows = grouping.rows(results)
+    notes += [] if results else ["Nothing is scored yet. Run `xmdetr evaluate`."]
     cells, texts, page = tables.cells(rows), {}, dict[str, Any]()
     if results:
         page["accuracy"] = wide = tables.wide(cells)
@@ -44,7 +56,9 @@ def report(options: ReportOptions) -> None:
     page |= {"few_shot": plots.few_shot_curves(cells), "losses": plots.loss_curves(logs)}
 
     pair = (
-        comparison.named_pair(options.compare) if options.compare else comparison.best_pair(results)
+        comparison.named_pair(options.compare, notes)
+        if options.compare
+        else comparison.best_pair(results)
     )
     with _noting(None if options.compare else notes):
         page["comparison"] = pair and comparison.compared(*pair)
@@ -64,8 +78,11 @@ def report(options: ReportOptions) -> None:
         options.output,
         template.render(page, notes=notes, files=texts, downloads=downloads).strip().encode(),
     )
-    for name, content in contents.items() if options.tables else ():
-        _write(Path(options.tables or "") / name, content)
+    for path in tables_at:
+        if path.name in contents:
+            _write(path, contents[path.name])
+        else:  # an earlier report's would pass for this one's
+            path.unlink(missing_ok=True)
     for note in notes:
         log.warning("%s", note)
     print(f"Wrote {options.output}")
@@ -73,10 +90,10 @@ def report(options: ReportOptions) -> None:
 
 def _best_by_language(rows: dict[grouping.Row, list[Result]]) -> dict[str, Result]:
     named = [(result, row) for row, results in rows.items() for result in results]
-    named.sort(key=lambda pair: (not pair[0].scores.seen_pictures, pair[0].scores.accuracy))
+    named.sort(key=lambda pair: (not pair[0].scores.seen_pictures, pair[0].accuracy))
     best = {result.lang: (result, row) for result, row in named}
     ordered = (best[lang] for lang in tables.in_usual_order(best))
-    return {f"{r.lang}: {row.method}, {row.shots} shots ({row.questions})": r for r, row in ordered}
+    return {f"{r.lang}: {row.label}, {row.shots} shots ({row.questions})": r for r, row in ordered}
 
 
 def _details(best: dict[str, Result], options: ReportOptions, notes: list[str]) -> dict[str, Any]:
@@ -102,6 +119,13 @@ def _noting(notes: list[str] | None) -> Iterator[None]:
         if notes is None:
             raise
         notes.append(f"Left out of this report: {error}")
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _SIGNATURES.get(path.name, "<title>xMDETR report</title>").encode() in file.read(
+            1000
+        )
 
 
 def _write(path: Path, content: bytes) -> None:

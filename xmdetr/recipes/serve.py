@@ -36,7 +36,7 @@ def serve(options: ServeOptions) -> None:
         def ask(lang: str, picture: Image.Image, question: str) -> Answer:
             return models[lang].answer(picture, question, options.min_score, options.top)
 
-        blocks = page(list(models), ask, Path(uploads))
+        blocks = page({lang: one.has_boxes for lang, one in models.items()}, ask, Path(uploads))
         try:
             _, address, _ = blocks.launch(
                 server_name=options.host,

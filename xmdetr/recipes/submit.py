@@ -17,9 +17,9 @@ from xmdetr.cluster.sweep import Sweep, read_sweep
 from xmdetr.data import locations
 from xmdetr.downloads import is_remote
 from xmdetr.engine.gpus import given_gpus
-from xmdetr.engine.run_folder import options_as_begun
 from xmdetr.evaluation.splits import split_file
 from xmdetr.recipes.train_inputs import require_finetuning_inputs, require_inputs
+from xmdetr.stored.run_config import defaults_as_begun
 
 log = logging.getLogger(__name__)
 
@@ -84,9 +84,8 @@ def _check(sweep: Sweep, tasks: Sequence[Task], is_local: bool) -> None:
         try:
             missing.report()
             if task.stage == "train":
-                require_inputs(
-                    options.filled(options.recipe_defaults() | options_as_begun(task.folder))
-                )
+                begun = defaults_as_begun(task.folder, "train", options.recipe)
+                require_inputs(options.filled(options.recipe_defaults() | begun))
             if task.stage == "finetune":
                 require_finetuning_inputs(options)
         except UserError as error:

@@ -9,12 +9,14 @@ from xmdetr.batches.questions import switch_question
 from xmdetr.data.locations import dictionary_files
 from xmdetr.data.question_table import QuestionTable
 from xmdetr.data.records import Question
-from xmdetr.files import content_hash
 from xmdetr.language.code_switching import CodeSwitcher
 from xmdetr.language.dictionary import coverage, most_missed, read_dictionaries
+from xmdetr.language.dictionary_file import read_dictionary_file
 from xmdetr.language.orthography import WORD, Casing, capitalised, lookup_form
 from xmdetr.options import TrainOptions
 from xmdetr.recipes.job import Job
+from xmdetr.stored import identity
+from xmdetr.stored.identity import Input
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +32,12 @@ def code_switcher(
             words[lookup_form(word)] += count
     files = dictionary_files(options.code_switch_path, options.lang)
     dictionary = read_dictionaries(files, words, casing)
-    job.fingerprints["dictionaries"] = content_hash(*files)
+    entries = identity.of_value(
+        [pair for file in files for pair in read_dictionary_file(file).pairs]
+    )
+    job.inputs["dictionaries"] = Input(
+        entries, identity.names_of(*files), identity.of_files(*files)
+    )
     missed = most_missed(dictionary, words)
     log.info(
         "The dictionary covers %.1f%% of the questions' words.%s",

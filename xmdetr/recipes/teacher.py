@@ -22,6 +22,7 @@ from xmdetr.objectives.distillation import DistillationObjective
 from xmdetr.options import TrainOptions
 from xmdetr.recipes.job import Job
 from xmdetr.recipes.question_stream import QuestionSet
+from xmdetr.stored.identity import Input
 from xmdetr.vqa.english_model import EnglishModel
 from xmdetr.vqa.loading import load_english_of
 
@@ -46,7 +47,7 @@ def load_teacher(model: EnglishModel, options: TrainOptions, job: Job) -> Teache
         log.info("%s names no English model. To distil, give --english_model.", options.load)
         return None
     assert teacher.base is not None
-    job.fingerprints["English model"] = teacher.base.hash
+    job.inputs["English model"] = Input(teacher.base.hash)
     text_encoder_hash = weights_hash(teacher.text_encoder.state_dict())
     teacher.requires_grad_(False).place(job.ranks.hardware.device, job.ranks.hardware.dtype)
     return Teacher(teacher, text_encoder_hash)
@@ -85,8 +86,7 @@ class Distillation:
                 teacher, teacher.question_states, english.text_encoder_hash, num_reads
             )
         )
-        weight = 0 if job.run.began_before("answer_kl_coef") else options.answer_kl_coef
-        self._objective = DistillationObjective(model, teacher, states, weight)
+        self._objective = DistillationObjective(model, teacher, states, options.answer_kl_coef)
 
     def stream(self, share: float) -> Stream:
         return Stream("distill", self._source, self._objective, share)

@@ -15,7 +15,7 @@ from xmdetr.objectives.mlm import MlmObjective
 from xmdetr.options import ENGLISH, PUBLISHED_MDETR, TrainOptions
 from xmdetr.recipes import train_inputs
 from xmdetr.recipes.caption_stream import CaptionSet
-from xmdetr.recipes.defaults import settled_training
+from xmdetr.recipes.defaults import training_defaults
 from xmdetr.recipes.english import train_english
 from xmdetr.recipes.job import Job, run_folder, started_job
 from xmdetr.recipes.question_stream import QuestionSet, answer_validation
@@ -23,17 +23,13 @@ from xmdetr.recipes.switching import code_switcher, fully_switched, switched_tex
 from xmdetr.recipes.teacher import Distillation, load_teacher
 from xmdetr.vqa.english_model import EnglishModel
 
-_EVAL_EVERY = 2000
-
 
 def train(options: TrainOptions) -> None:
     folder = run_folder(options, options.lang)
-    options = settled_training(options, folder)
+    options = options.filled(defaults := training_defaults(options, folder))
     train_inputs.require_inputs(options)
-    with started_job("train", options, folder) as job:
-        if job is None:
-            return
-        every = _EVAL_EVERY if options.eval_every is None else options.eval_every
+    with started_job("train", options, folder, defaults) as job:
+        every = options.eval_every or 0
         questions = None
         if options.reads_questions:
             files, held = train_inputs.question_files(options), options.val_size if every else 0
@@ -48,7 +44,7 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
     corpus, captions, shots, dictionary, texts = None, None, None, None, []
     if options.mlm_share or options.mlm_dir:
         corpus = Corpus(train_inputs.corpus_source(options))
-        job.fingerprints["text"] = corpus.fingerprint()
+        job.inputs |= job.ranks.on_first(corpus.inputs)
         texts += [corpus.distinct_words()] if options.mlm_share else []
     if questions:
         casing = Casing(corpus.sample if corpus else [])
@@ -81,7 +77,7 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
             validations.append(answer_validation(model, held_out, every, job, originals=originals))
         if teacher and options.distill_share:
             distillation = Distillation(model, teacher, questions, switcher, options, job)
-            if is_new and model.bridge and options.bridge_questions and not job.run.resumes:
+            if is_new and model.bridge and options.bridge_questions and not job.run.begun:
                 distillation.start_bridge(options.bridge_questions)
             streams.append(distillation.stream(options.distill_share))
             validations.append(distillation.validation(every))
@@ -95,7 +91,7 @@ def _adapt(options: TrainOptions, job: Job, questions: QuestionSet | None, every
         validations.append(recall)
     if shots:
         streams.append(shots.stream(model, options.shot_share))
-    muon = options.adapter_optimizer == "muon" and not job.run.began_before("adapter_optimizer")
+    muon = options.adapter_optimizer == "muon"
     job.fit(model, streams, options.max_steps, _combined(validations), muon=muon)
 
 
@@ -110,5 +106,7 @@ def _combined(validations: list[Validation]) -> Validation | None:
     if not validations:
         return None
     return replace(
-        validations[0], run=lambda: {k: v for one in validations for k, v in one.run().items()}
+        validations[0],
+        run=lambda: {k: v for one in validations for k, v in one.run().items()},
+        inputs={k: v for one in validations for k, v in one.inputs.items()},
     )

@@ -18,6 +18,7 @@ from xmdetr.data.sampling import in_batches
 from xmdetr.engine.progress import progress_bar
 from xmdetr.files import write_json
 from xmdetr.options import ENGLISH, TranslateOptions
+from xmdetr.stored.manifest import source_id
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,8 @@ def _translations(texts: Iterable[str], options: TranslateOptions) -> tuple[dict
 
     translator = Translator(options, choose_hardware(options.device, options.precision))
     prefix = translator.prefix if translator.target_token else options.prefix
-    how = (options.model, options.source_lang, options.lang, prefix, options.beams)
+    model = source_id(Path(options.model)) or options.model
+    how = (model, options.source_lang, options.lang, prefix, options.beams)
     key, output = xxhash.xxh3_64_hexdigest(repr(how).encode()), options.output
     journal = output.with_name(f".{output.name}.{key}.progress")
     output.parent.mkdir(parents=True, exist_ok=True)

@@ -23,15 +23,15 @@ class Comparison:
     interval: list[float]
 
 
-def named_pair(folders: Sequence[Path]) -> tuple[Result, Result]:
-    firsts, seconds = (find_results([folder]) for folder in folders)
+def named_pair(folders: Sequence[Path], notes: list[str]) -> tuple[Result, Result]:
+    firsts, seconds = (find_results([folder], notes) for folder in folders)
     pairs = [
         (a, b) for a in firsts for b in seconds if _are_parallel(a, b) and a.folder != b.folder
     ]
     pairs = [(a, b) for a, b in pairs if a.lang == b.lang] or pairs
     if len(pairs) != 1:
         raise UserError(
-            f"{folders[0]} and {folders[1]} hold {len(pairs)} pairs of results on the same "
+            f"{folders[0]} and {folders[1]} hold {len(pairs)} pairs of current results on the same "
             "questions. Give --compare two folders with one results.json each."
         )
     return pairs[0]
@@ -39,7 +39,7 @@ def named_pair(folders: Sequence[Path]) -> tuple[Result, Result]:
 
 def best_pair(results: Sequence[Result]) -> tuple[Result, Result] | None:
     """In one language if there are two such, and in one other than English if there is a choice."""
-    ranked = sorted(results, key=lambda result: (result.lang == ENGLISH, -result.scores.accuracy))
+    ranked = sorted(results, key=lambda result: (result.lang == ENGLISH, -result.accuracy))
     for needs_same_language in (True, False):
         for first, second in combinations(ranked, 2):
             if _are_parallel(first, second) and (
@@ -59,7 +59,7 @@ def compared(first: Result, second: Result) -> Comparison:
         *((r.questions, r.answers, true_answers(r.questions)) for r in (first, second))
     )
     counts = Counter((right, second.right[key]) for key, right in first.right.items())
-    difference = first.scores.accuracy - second.scores.accuracy
+    difference = first.accuracy - second.accuracy
     return Comparison(first, second, counts, difference, central_95(rates[:, 0] - rates[:, 1]))
 
 

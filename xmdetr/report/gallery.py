@@ -66,7 +66,7 @@ class Galleries:
         options = self._options
         finding = ModelOptions(english_model=options.english_model, cache_dir=options.cache_dir)
         model = load_any(result.model, finding)
-        if model.history != result.scores.history:
+        if model.history != result.scores.history:  # as one on the hub can be
             raise UserError(f"{result.model} has been trained anew. Evaluate it again.")
         # With no room of its own it only reads, so the limit that a job was given stands.
         cache = FeatureCache(options.cache_dir / "features", max_bytes=0)

@@ -1,48 +1,48 @@
 """Which results share a row of the table: those that differ only in language and seed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from xmdetr.data.locations import without_language
 from xmdetr.options import ENGLISH
 from xmdetr.report.results import Result
+from xmdetr.report.traits import Trait, flags, own_stages, traits
+from xmdetr.stored import identity
+from xmdetr.stored.history import made_english_model
+
+Placed = list[tuple["Row", Result]]
 
 
 @dataclass(frozen=True, order=True)
 class Row:
     questions: str
-    method: str
+    method: str  # the same at every number of shots, so that it names a curve
     shots: int
+    notes: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return ", ".join([self.method, *self.notes])
+
+    @property
+    def cells(self) -> tuple[str, str, int]:
+        return self.questions, self.label, self.shots
 
 
 def rows(results: Sequence[Result]) -> dict[Row, list[Result]]:
-    """A method's name shows only the settings that tell it from another in the same language."""
-    row_of = {r: Row(question_set(r), _method(r), _shots(r)) for r in results}
-    for describe in (_settings, _other_files):
-        remarks = describe(row_of)
-        row_of = {
-            r: replace(row, method=", ".join([row.method, *remarks[r]]))
-            for r, row in row_of.items()
-        }
-    return {row: [r for r in results if row_of[r] == row] for row in sorted(set(row_of.values()))}
+    """A method's name shows only what tells it from another."""
+    grouped = defaultdict(list)
+    for row, result in _apart_by_source(_apart_by_traits(list(_placed(results)))):
+        grouped[row].append(result)
+    return {replace(row, notes=_notes(row, own)): own for row, own in sorted(grouped.items())}
 
 
 def seed(result: Result) -> tuple[object, ...]:
     """Stages that repeat the seed add nothing, so it is the same with and without captions."""
-    return tuple(value for value, _ in groupby(stage["seed"] for stage in _stages(result)))
-
-
-def _is_english_model(stage: dict[str, Any]) -> bool:
-    return stage["command"] == "train" and stage["lang"] == ENGLISH
-
-
-def _stages(result: Result) -> list[dict[str, Any]]:
-    history = result.scores.history
-    return [stage for stage in history if not _is_english_model(stage)] or history
+    return tuple(value for value, _ in groupby(stage["seed"] for stage in own_stages(result)))
 
 
 def question_set(result: Result) -> str:
@@ -50,65 +50,122 @@ def question_set(result: Result) -> str:
     return f"{name}, with pictures seen in training" if result.scores.seen_pictures else name
 
 
+def _placed(results: Sequence[Result]) -> Iterator[tuple[Row, Result]]:
+    """A pack that was scored in other languages too gets one whole row.
+
+    Its own language then also stands beside the other packs', if there are any.
+    """
+    versions, own_languages, abroad = defaultdict(set), defaultdict(set), set()
+    for result in results:
+        versions[question_set(result), result.lang].add(result.scores.questions_id)
+    usual = {}
+    for result in results:
+        questions, scores = question_set(result), result.scores
+        if len(versions[questions, result.lang] - {None}) > 1:
+            questions += f" ({identity.short(scores.questions_id or '?')})"
+        shots = max((stage.get("n_shot", 0) for stage in own_stages(result)), default=0)
+        usual[result] = row = Row(questions, _method(result), shots)
+        if _trained_in(result) == result.lang:
+            own_languages[row].add(result.lang)
+        elif _trained_in(result):
+            abroad.add((row, _trained_in(result)))
+    for result, row in usual.items():
+        lang = _trained_in(result)
+        is_whole = (row, lang) in abroad
+        if is_whole:
+            yield replace(row, method=f"{row.method}, trained in {lang}"), result
+        if not is_whole or (lang == result.lang and len(own_languages[row]) > 1):
+            is_baseline = lang and any("name" in stage for stage in own_stages(result))
+            yield (
+                replace(row, method=row.method + ", trained in {lang}" * bool(is_baseline)),
+                result,
+            )
+
+
+def _trained_in(result: Result) -> str | None:
+    """None for an English model or baseline, whose purpose is to be scored in every language."""
+    lang, stages = result.scores.model_lang, own_stages(result)
+    is_plain = not stages or "name" in stages[0] or made_english_model(stages[0])
+    return None if lang == ENGLISH and is_plain else lang
+
+
 def _method(result: Result) -> str:
-    scores, stages = result.scores, _stages(result)
-    if not stages:
-        return without_language(Path(scores.model or scores.predictions or "").stem, result.lang)
-    first, last = stages[0], stages[-1]
-    if _is_english_model(first):
+    if not (stages := own_stages(result)):
+        name = Path(identity.names_of(result.source)).stem
+        return without_language(name, _trained_in(result) or result.lang)
+    if made_english_model(stages[0]):
         return "English model"
-    name = first.get("name") or first.get("recipe") or first["command"]
-    is_usual = last["lang"] == (ENGLISH if "name" in first else result.lang)
-    return name if is_usual else f"{name}, trained in {last['lang']}"
+    return stages[0].get("name") or stages[0].get("recipe") or stages[0]["command"]
 
 
-def _shots(result: Result) -> int:
-    return max((stage.get("n_shot", 0) for stage in _stages(result)), default=0)
+def _apart_by_traits(placed: Placed) -> Placed:
+    """What varies within a language is named in every language, and at every number of shots."""
+    found = {result: traits(result) for _, result in placed}
+    rivals: dict[object, list[dict[Trait, tuple[str, str]]]] = defaultdict(list)
+
+    def scope(row: Row, trait: Trait) -> tuple[object, ...]:
+        return (row if trait.is_a_stage else row.method, trait)
+
+    def arena(row: Row, result: Result, trait: Trait) -> tuple[object, ...]:
+        """The results that it could vary among."""
+        stage = None if trait.is_a_stage else trait.stage
+        return (scope(row, trait)[0], stage, None if trait.spans_languages else result.lang)
+
+    for row, result in placed:
+        own = found[result]
+        for key in {(row, None, result.lang), *(arena(row, result, trait) for trait in own)}:
+            rivals[key].append(own)
+    varying, need_ids = set(), set()
+    for row, result in placed:
+        for trait, (shown, _) in found[result].items():
+            values = {one.get(trait) for one in rivals[arena(row, result, trait)]}
+            if len(values) > 1:
+                varying.add(scope(row, trait))
+            if sum(value is not None and value[0] == shown for value in values) > 1:
+                need_ids.add(scope(row, trait))
+
+    def named(row: Row, result: Result) -> Row:
+        remarks = [
+            f"{shown} ({identity.short(own_id)})" if scope(row, trait) in need_ids else shown
+            for trait, (shown, own_id) in found[result].items()
+            if scope(row, trait) in varying
+        ]
+        return replace(row, method=", ".join(dict.fromkeys([row.method, *remarks])))
+
+    return [(named(row, result), result) for row, result in placed]
 
 
-def _settings(row_of: dict[Result, Row]) -> dict[Result, list[str]]:
-    """An option is named at every number of shots, so that a curve keeps one name."""
-    stages = {result: _options_by_stage(result) for result in row_of}
-    same_stage, same_cell = defaultdict(list), defaultdict(list)
-    for result, row in row_of.items():
-        same_cell[row, result.lang].append(set(stages[result]))
-        for stage, options in stages[result].items():
-            same_stage[row.method, stage, result.lang].append(options)
-    varying = {
-        (method, stage, name)
-        for (method, stage, _), rivals in same_stage.items()
-        for name in set().union(*rivals)
-        if len({options.get(name) for options in rivals}) > 1
-    }
-    optional = {
-        (row, stage)
-        for (row, _), rivals in same_cell.items()
-        for stage in set.union(*rivals) - set.intersection(*rivals)
-    }
-    remarks: dict[Result, list[str]] = {result: [] for result in row_of}
-    for result, row in row_of.items():
-        for stage, options in stages[result].items():
-            remarks[result] += [f"with {stage}"] * ((row, stage) in optional)
-            remarks[result] += [
-                f"{k} {v}" for k, v in options.items() if (row.method, stage, k) in varying
-            ]
-    return remarks
-
-
-def _options_by_stage(result: Result) -> dict[str, dict[str, str]]:
-    stages: dict[str, dict[str, str]] = {}
-    for stage in result.scores.history:
-        name = "an English run" if _is_english_model(stage) else stage["command"]
-        while name in stages:
-            name += " again"
-        stages[name] = stage.get("settings", {})
-    return stages
-
-
-def _other_files(row_of: dict[Result, Row]) -> dict[Result, list[str]]:
+def _apart_by_source(placed: Placed) -> Placed:
     """Two results of one language and seed are no sample of seeds, so each gets its own row."""
-    counts = Counter((row, result.lang, seed(result)) for result, row in row_of.items())
-    crowded = {row for (row, _, _), count in counts.items() if count > 1}
-    return {
-        r: [without_language(str(r.folder), r.lang)] * (row in crowded) for r, row in row_of.items()
-    }
+
+    def path(result: Result) -> str:
+        return without_language(result.source, _trained_in(result) or result.lang)
+
+    def content(result: Result) -> str:
+        return identity.short(result.scores.model_id or identity.of_value(result.folder))
+
+    for name in (path, content):
+        counts = Counter((row, result.lang, seed(result)) for row, result in placed)
+        crowded = {row for (row, _, _), count in counts.items() if count > 1}
+        placed = [
+            (replace(row, method=f"{row.method}, {name(one)}") if row in crowded else row, one)
+            for row, one in placed
+        ]
+    return placed
+
+
+def _notes(row: Row, results: Sequence[Result]) -> tuple[str, ...]:
+    """What a reader must know of some of a row's cells, or of all."""
+    seeds, flagged = Counter(result.lang for result in results), defaultdict(Counter[str])
+    for result in results:
+        for flag in flags(result):
+            flagged[flag][result.lang] += 1
+    notes = []
+    for flag, counts in flagged.items():
+        cells = (
+            lang if count == seeds[lang] else f"{lang} ({count} of {seeds[lang]} seeds)"
+            for lang, count in sorted(counts.items())
+        )
+        if flag not in row.method.split(", "):
+            notes.append(flag if counts == seeds else f"{flag} in {' and '.join(cells)}")
+    return tuple(notes)

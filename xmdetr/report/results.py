@@ -2,67 +2,33 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-from msgspec import Struct
 
 from mdetr.errors import UserError
 from xmdetr.data.question_files import read_questions
 from xmdetr.data.records import Question
-from xmdetr.downloads import is_remote
-from xmdetr.evaluation.results import FORMAT_VERSION, read_predictions
+from xmdetr.evaluation.results import read_predictions
 from xmdetr.evaluation.scores import Answers, credit, true_answers
-from xmdetr.files import check_format_version, read_json
+from xmdetr.evaluation.splits import questions_id
+from xmdetr.stored.results import PREDICTIONS, RESULTS, Stored, read_results
 
 _NO_RESULTS_IN = {"checkpoints", "tensorboard", "pack", "images"}
 
 
-class TypeScore(Struct):
-    accuracy: float
-    questions: int
-
-
-class Scores(Struct):
-    lang: str | None
-    split: str
-    question_file: str
-    questions: int
-    accuracy: float
-    accuracy_interval: tuple[float, float]
-    by_structural_type: dict[str, TypeScore] = {}
-    by_semantic_type: dict[str, TypeScore] = {}
-    by_answer_type: dict[str, TypeScore] = {}
-    model: str | None = None
-    predictions: str | None = None
-    history: list[dict[str, Any]] = []
-    seen_pictures: int = 0
-    picture_folder: str | None = None
-    working_folder: str = "."
-
-
-@dataclass(eq=False)
-class Result:
-    folder: Path
-    scores: Scores
-
+class Result(Stored):
     @property
     def lang(self) -> str:
         return self.scores.lang or "?"
 
-    def located(self, path: str) -> Path:
-        """Where a path that `evaluate` was given is now. The project may have moved since."""
-        then = Path(self.scores.working_folder) / path
-        return then if then.exists() else Path(path)
+    @property
+    def accuracy(self) -> float:
+        assert self.scores.accuracy is not None
+        return self.scores.accuracy
 
     @property
     def model(self) -> str | None:
-        source = self.scores.model
-        if source is None or (is_remote(source) and not self.located(source).exists()):
-            return source
-        return str(self.located(source).resolve())
+        return self.scores.model and str(self.current_source or self.scores.model)
 
     @cached_property
     def questions(self) -> list[Question]:
@@ -70,13 +36,14 @@ class Result:
         if not file.exists():
             raise UserError(f"{file}, which {self.folder} scored, is gone. Put it back.")
         questions = list(read_questions(file))
-        if len(questions) != self.scores.questions:
+        is_same = self.scores.questions_id in (None, questions_id(questions))
+        if len(questions) != self.scores.questions or not is_same:
             raise UserError(f"{file} has changed since {self.folder} scored it. Evaluate again.")
         return questions
 
     @cached_property
     def answers(self) -> Answers:
-        file = self.folder / "predictions.json"
+        file = self.folder / PREDICTIONS
         if not file.exists():
             raise UserError(f"{file} is gone. Evaluate again.")
         return read_predictions(file, self.questions)[0]
@@ -104,17 +71,20 @@ def find_files(roots: Sequence[Path], name: str) -> Iterator[Path]:
                 yield Path(folder) / name
 
 
-def find_results(roots: Sequence[Path]) -> list[Result]:
+def find_results(roots: Sequence[Path], notes: list[str]) -> list[Result]:
     """A model that was scored twice on the same questions counts once, with its newer score."""
     found: dict[object, Result] = {}
-    for file in sorted(find_files(roots, "results.json"), key=lambda file: file.stat().st_mtime):
-        content = read_json(file, Any)
-        if not isinstance(content, dict) or "format_version" not in content:
-            continue  # another program's
-        check_format_version(content["format_version"], FORMAT_VERSION, file)
-        if content.get("lang") != "all" and content.get("accuracy") is not None:
-            result = Result(file.parent, read_json(file, Scores))
-            scores = result.scores
-            questions = result.located(scores.question_file).resolve()
-            found[result.model or scores.predictions, repr(scores.history), questions] = result
+    for file in sorted(find_files(roots, RESULTS), key=lambda file: file.stat().st_mtime):
+        if (stored := read_results(file.parent)) is None or stored.scores.accuracy is None:
+            continue
+        result, scores = Result(stored.folder, stored.scores), stored.scores
+        if result.is_stale:
+            notes.append(
+                f"Left out of this report: {result.source} has changed since {result.folder} "
+                "scored it. Evaluate it again."
+            )
+            continue
+        model = scores.model_id or (result.located(result.source).resolve(), repr(scores.history))
+        questions = scores.questions_id or result.located(scores.question_file).resolve()
+        found[model, questions, scores.lang] = result
     return sorted(found.values(), key=lambda result: result.folder)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from xmdetr.data.sources import XGQA_LANGUAGES
@@ -45,7 +45,7 @@ def cells(rows: dict[Row, list[Result]]) -> Cells:
     for row, results in rows.items():
         found: dict[str, dict[object, float]] = defaultdict(dict)
         for result in results:
-            found[result.lang][seed(result)] = result.scores.accuracy
+            found[result.lang][seed(result)] = result.accuracy
         table[row] = {x: Cell(fmean(own.values()), [*own.values()]) for x, own in found.items()}
         if len(wanted := foreign[row.questions]) > 1 and wanted <= found.keys():
             seeds = {frozenset(found[lang]) for lang in wanted}
@@ -58,8 +58,7 @@ def cells(rows: dict[Row, list[Result]]) -> Cells:
 def wide(table: Cells) -> Table:
     columns = in_usual_order(lang for own in table.values() for lang in own)
     body: Table = [
-        [row.questions, row.method, row.shots, _seeds(own), *(own.get(x, "") for x in columns)]
-        for row, own in table.items()
+        [*row.cells, _seeds(own), *(own.get(x, "") for x in columns)] for row, own in table.items()
     ]
     return [["Questions", "Method", "Shots", "Seeds", *columns], *body]
 
@@ -67,7 +66,7 @@ def wide(table: Cells) -> Table:
 def long(table: Cells) -> Table:
     """One number a cell, for a spreadsheet."""
     body: Table = [
-        [*astuple(row), lang, round(cell.mean, 4), _rounded(cell.spread), len(cell.by_seed)]
+        [*row.cells, lang, round(cell.mean, 4), _rounded(cell.spread), len(cell.by_seed)]
         for row, own in table.items()
         for lang in in_usual_order(own)
         for cell in [own[lang]]
@@ -84,7 +83,7 @@ def by_type(rows: dict[Row, list[Result]], kind: str) -> Table:
                 found[row, result.lang][name].append(score.accuracy)
     types = sorted({name for own in found.values() for name in own})
     body: Table = [
-        [*astuple(row), lang, *(f"{fmean(own[name]):.1f}" if own[name] else "" for name in types)]
+        [*row.cells, lang, *(f"{fmean(own[name]):.1f}" if own[name] else "" for name in types)]
         for (row, lang), own in found.items()
     ]
     return (

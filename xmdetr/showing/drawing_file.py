@@ -1,23 +1,18 @@
 """Drawings on disk. Each is signed, so that it can be told from a photo and drawn over."""
 
-import os
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from mdetr.errors import UserError
 from xmdetr.files import written_whole
+from xmdetr.stored.ownership import require_ours
 
 FORMATS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".webp": "webp"}
 _SIGNATURE = "xmdetr predict --draw"
 
 
 def require_free(path: Path) -> None:
-    if os.path.lexists(path) and not _is_ours(path):
-        raise UserError(
-            f"Drawing would overwrite {path}, which xmdetr did not draw. Move it, or choose "
-            "another --draw."
-        )
+    require_ours(path, _is_ours, "--draw")
 
 
 def save_drawing(drawing: Image.Image, path: Path) -> None:

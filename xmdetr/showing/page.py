@@ -1,7 +1,7 @@
 """The Gradio page: drop a picture, pick a language, ask."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import gradio as gr
@@ -25,7 +25,9 @@ _PROBLEM = Markup('<p role="alert" class="problem">{}</p>')
 THEME = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])
 
 
-def page(languages: Sequence[str], ask: Ask, uploads: Path) -> gr.Blocks:
+def page(has_boxes: Mapping[str, bool], ask: Ask, uploads: Path) -> gr.Blocks:
+    languages = list(has_boxes)
+
     def reply(upload: str | None, lang: str, question: str) -> str:
         try:
             # The client names this path. It is judged as text, so no other file is looked at.
@@ -38,6 +40,7 @@ def page(languages: Sequence[str], ask: Ask, uploads: Path) -> gr.Blocks:
             return str(_PROBLEM.format(error))
         others = ", ".join(f"{text} {chance:.0%}" for text, chance in answer.runners_up)
         shown = figure(picture, answer, _SHOWN_SIDE)
+        shown += Markup() if has_boxes[lang] else Markup("<p>This model gives no boxes.</p>")
         return str(_REPLY.format(question, answer, answer.probability, others, shown))
 
     with gr.Blocks(analytics_enabled=False, title="xMDETR", delete_cache=(600, 3600)) as blocks:
@@ -49,7 +52,7 @@ def page(languages: Sequence[str], ask: Ask, uploads: Path) -> gr.Blocks:
                 )
                 # The file is handed over unopened, so that our reader checks and explains it.
                 picture.preprocess = lambda payload: payload.path if payload else None
-                lang = gr.Radio(list(languages), value=languages[0], label="Language")
+                lang = gr.Radio(languages, value=languages[0], label="Language")
                 question = gr.Textbox(label="Question", max_lines=1)
                 button = gr.Button("Ask", variant="primary")
             with gr.Column():

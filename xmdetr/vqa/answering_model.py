@@ -19,19 +19,10 @@ from xmdetr.data.answers import AnswerList
 from xmdetr.data.records import Question
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.options import ENGLISH
+from xmdetr.stored.manifest import Base
 
 Choices = Sequence[Sequence[str] | None]  # for each question, its candidate answers if it has any
 Ranking = list[tuple[str, float]]  # answers with their probabilities, the likeliest first
-
-
-@dataclass(frozen=True)
-class Base:
-    """The stored model whose frozen weights this one uses."""
-
-    source: str  # a path, a URL or a hub name
-    hash: str
-    ema: bool = True
-    is_english: bool = True  # False for a published xMDETR file
 
 
 @dataclass(frozen=True)
@@ -64,6 +55,7 @@ class AnsweringModel(nn.Module, ABC):
         self.base: Base | None = None
         self.knows_boxes = False  # one that never saw any would be sure of random ones
         self.seen_pictures: set[str] = set()
+        self.validation_pictures: set[str] = set()  # those on which its weights were chosen
         self.history: list[dict[str, Any]] = []
         self.translations: dict[str, str] = {}  # of answers, into `lang`
 
@@ -120,8 +112,8 @@ class AnsweringModel(nn.Module, ABC):
         """What its pack stores, once training has made these."""
 
     @abstractmethod
-    def pack_fields(self, folder: Path) -> dict[str, Any]:
-        """What its kind adds to the manifest of a pack in `folder`."""
+    def pack_fields(self) -> dict[str, Any]:
+        """What its kind adds to its pack's manifest."""
 
     def restore_pack_fields(self, manifest: Any) -> None:
         """The reverse, for what building the model has not set already."""

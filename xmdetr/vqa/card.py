@@ -8,6 +8,7 @@ from typing import Any
 from mdetr.errors import UserError
 from xmdetr.files import written_whole
 from xmdetr.markup import markdown_row, markdown_table, markdown_text
+from xmdetr.stored.results import CHOSEN_ON_THESE
 
 CARD = "README.md"
 _SCORES = re.compile(r"(?<=<!-- scores -->\n)(.*?)(?=\n<!-- end of scores -->)", re.DOTALL)
@@ -67,6 +68,7 @@ def record_score(pack: Path, label: str, results: dict[str, Any]) -> None:
     """Only the marked table changes, since people edit their cards. A pack may be read-only."""
     low, high = results["accuracy_interval"]
     accuracy = f"{results['accuracy']:.2f} ({low:.2f} to {high:.2f})"
+    accuracy += f", {CHOSEN_ON_THESE}" * results["chosen_on_these"]
     agreement = f"{results['agreement']:.2f}" if "agreement" in results else ""
     row = markdown_row((label, results["questions"], accuracy, agreement))
 

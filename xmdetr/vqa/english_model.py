@@ -3,11 +3,9 @@
 B: questions, T: tokens, D: the text encoder's width.
 """
 
-import os
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from torch import Tensor, nn
@@ -19,6 +17,7 @@ from xmdetr.language.bridge import MAP_NAME
 from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import TextTokenizer
+from xmdetr.stored.manifest import Bridge
 from xmdetr.vqa.answering_model import AnsweringModel
 
 TextStates = Callable[[Tensor, Tensor], Tensor]  # token ids and keep [B, T] to [B, T, D]
@@ -28,14 +27,6 @@ _LAYER_MATRICES = (
     *("attention.self", "attention.output.dense", "crossattention"),
     *("intermediate.dense", "output.dense"),
 )
-
-
-@dataclass(frozen=True)
-class Bridge:
-    """The multilingual encoder whose frozen lower layers a model uses."""
-
-    source: str  # a hub name or a folder
-    hash: str
 
 
 @dataclass(frozen=True)
@@ -187,14 +178,11 @@ class EnglishModel(AnsweringModel):
     def pack_weights(self, trained: Weights) -> Weights:
         return self.language_weights() | trained
 
-    def pack_fields(self, folder: Path) -> dict[str, Any]:
+    def pack_fields(self) -> dict[str, Any]:
         fields: dict[str, Any] = {"pretrained_text_encoder": self.pretrained_text_encoder}
         fields["knows_boxes"] = self.knows_boxes
         if not self.is_adapted:
             return fields
-        assert self.base is not None
-        if Path(self.base.source).is_absolute():
-            fields["base_relative_to_pack"] = os.path.relpath(self.base.source, folder.resolve())
         language = {"reduction_factor": self.reduction_factor, "bridge": self.bridge}
         return fields | language | {"base": self.base}
 

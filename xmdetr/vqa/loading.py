@@ -12,7 +12,7 @@ from xmdetr.data.locations import ANNOTATIONS_HELP
 from xmdetr.downloads import download, is_url
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.options import ARCHITECTURE, CommonOptions, ModelOptions, TrainingOptions
-from xmdetr.vqa.answering_model import Base
+from xmdetr.stored.manifest import Base
 from xmdetr.vqa.blip import model as blip
 from xmdetr.vqa.english_model import EnglishModel
 from xmdetr.vqa.mdetr.english import stored_english_model

@@ -2,45 +2,29 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import safetensors.torch
 from safetensors import SafetensorError
 
-from mdetr.config import MdetrConfig
 from mdetr.errors import UserError
 from mdetr.weights import Weights, assign_weights, check_weights, weights_hash
 from xmdetr.data.answers import AnswerList
-from xmdetr.files import check_format_version, read_json, write_json, written_whole
+from xmdetr.downloads import is_remote
+from xmdetr.files import read_json, write_json, written_whole
 from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import ROBERTA_SPECIAL, TextTokenizer
-from xmdetr.vqa.answering_model import AnsweringModel, Base
+from xmdetr.stored import places
+from xmdetr.stored.manifest import FORMAT_VERSION, MANIFEST, Manifest, read_manifest
+from xmdetr.vqa.answering_model import AnsweringModel
 from xmdetr.vqa.card import CARD, card_text
-from xmdetr.vqa.english_model import Bridge, EnglishModel
+from xmdetr.vqa.english_model import EnglishModel
 
-FORMAT_VERSION = 1
-MANIFEST = "pack.json"
 _WEIGHTS, _TOKENIZER = "weights.safetensors", "tokenizer.json"
 _ANSWERS, _PICTURES, _TRANSLATIONS = "answers.json", "pictures.json", "translations.json"
-FILES = (MANIFEST, _WEIGHTS, _TOKENIZER, _ANSWERS, _PICTURES, _TRANSLATIONS)
-
-
-class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
-    format_version: int
-    lang: str | None
-    tokenizer: str
-    weights_hash: str
-    pretrained_text_encoder: str | None
-    history: list[dict[str, Any]]
-    architecture: MdetrConfig | None = None  # only in an English pack
-    base: Base | None = None  # only in a language pack, like the next two
-    base_relative_to_pack: str | None = None
-    reduction_factor: int | None = None
-    bridge: Bridge | None = None  # only in a bridge pack
-    knows_boxes: bool = True
-    baseline: dict[str, Any] | None = None  # only in a baseline's pack
+_VALIDATION = "validation_pictures.json"
+FILES = (MANIFEST, _WEIGHTS, _TOKENIZER, _ANSWERS, _PICTURES, _TRANSLATIONS, _VALIDATION)
 
 
 def write_pack(model: AnsweringModel, weights: Weights, folder: Path) -> None:
@@ -51,16 +35,17 @@ def write_pack(model: AnsweringModel, weights: Weights, folder: Path) -> None:
         tokenizer=model.tokenizer.name,
         weights_hash=weights_hash(weights),
         history=model.history,
-        **model.pack_fields(folder),
+        **model.pack_fields(),
     )
+    shared = places.hidden(msgspec.to_builtins(manifest), folder)
+    base = places.shown(shared["base"]["source"]) if manifest.base else None
     with written_whole(folder) as scratch:
-        write_json(scratch / MANIFEST, msgspec.to_builtins(manifest))
+        write_json(scratch / MANIFEST, shared)
         write_json(scratch / _ANSWERS, model.answers.as_published(), indent=None)
         write_json(scratch / _PICTURES, sorted(model.seen_pictures), indent=None)
         write_json(scratch / _TRANSLATIONS, model.translations, indent=None)
-        base = manifest.base.source if manifest.base else None
-        named = "/".join(Path(base).parts[-2:]) if base and Path(base).is_absolute() else base
-        (scratch / CARD).write_text(card_text(model.lang, named, model.history), "utf-8")
+        write_json(scratch / _VALIDATION, sorted(model.validation_pictures), indent=None)
+        (scratch / CARD).write_text(card_text(model.lang, base, model.history), "utf-8")
         (scratch / _TOKENIZER).write_bytes(model.tokenizer.definition)
         stored = {key: value.cpu().contiguous() for key, value in weights.items()}
         safetensors.torch.save_file(stored, scratch / _WEIGHTS)
@@ -71,9 +56,7 @@ def write_pack(model: AnsweringModel, weights: Weights, folder: Path) -> None:
 class Pack:
     def __init__(self, folder: Path, hub_name: str | None = None) -> None:
         self.folder, self.hub_name = folder, hub_name
-        version = read_json(folder / MANIFEST, dict[str, Any]).get("format_version")
-        check_format_version(version, FORMAT_VERSION, folder / MANIFEST)
-        self.manifest = read_json(folder / MANIFEST, Manifest)
+        self.manifest = read_manifest(folder)
 
     def tokenizer(self, special: tuple[str, ...] | None = ROBERTA_SPECIAL) -> TextTokenizer:
         return TextTokenizer(self.manifest.tokenizer, self.folder / _TOKENIZER, special)
@@ -85,18 +68,14 @@ class Pack:
         return set(read_json(self.folder / _PICTURES, list[str]))
 
     def base_source(self) -> str:
-        """Where the base model is now. It may have moved together with the pack."""
         assert self.manifest.base is not None
-        source, relative = self.manifest.base.source, self.manifest.base_relative_to_pack
-        if relative is None:
-            return source
-        for place in ((self.folder / relative).resolve(), Path(source)):
-            if place.exists():
-                return str(place)
-        raise UserError(
-            f"{self.folder} needs its English model, which was at {source}. Say where it is now "
-            "with --english_model."
-        )
+        source = self.manifest.base.source
+        if not (is_remote(source) or Path(source).exists()):
+            raise UserError(
+                f"{self.folder} needs its English model, {places.shown(source)}. Say where it is "
+                "now with --english_model."
+            )
+        return source
 
     def apply_to(self, model: EnglishModel, tokenizer: TextTokenizer) -> None:
         """Turn this language pack's base model into the pack's model."""
@@ -104,8 +83,8 @@ class Pack:
         assert expected and found and self.manifest.reduction_factor
         if found.hash != expected.hash:
             raise UserError(
-                f"{self.folder} belongs to the model from {expected.source}, but {found.source} "
-                "has other weights. Give the right one with --english_model."
+                f"{self.folder} belongs to the model from {places.shown(expected.source)}, but "
+                f"{found.source} has other weights. Give the right one with --english_model."
             )
         weights = self.weights()
         if bridge := self.manifest.bridge:
@@ -130,6 +109,8 @@ class Pack:
         model.seen_pictures = self.seen_pictures()
         if (self.folder / _TRANSLATIONS).exists():
             model.translations = read_json(self.folder / _TRANSLATIONS, dict[str, str])
+        if (self.folder / _VALIDATION).exists():
+            model.validation_pictures = set(read_json(self.folder / _VALIDATION, list[str]))
         model.restore_pack_fields(self.manifest)
 
     def weights(self) -> Weights:

@@ -13,7 +13,8 @@ from huggingface_hub.utils import tqdm
 from mdetr.errors import UserError
 from xmdetr.downloads import HUB_PREFIX, is_remote, is_url
 from xmdetr.files import read_json
-from xmdetr.vqa.pack import FILES, MANIFEST, Pack
+from xmdetr.stored.manifest import MANIFEST
+from xmdetr.vqa.pack import FILES, Pack
 
 _CONFIG = "config.json"
 

@@ -27,7 +27,8 @@ from xmdetr.language import bridge
 from xmdetr.language.adapters import add_adapter
 from xmdetr.language.pretrained import WEIGHTS_FILE
 from xmdetr.language.tokenizer import BERT_SPECIAL, TextTokenizer
-from xmdetr.vqa.answering_model import Base, Choices, Response, Sight
+from xmdetr.stored.manifest import Base
+from xmdetr.vqa.answering_model import Choices, Response, Sight
 from xmdetr.vqa.blip.decoding import Decoder
 from xmdetr.vqa.blip.drawings import drawings
 from xmdetr.vqa.blip.network import Blip

@@ -8,7 +8,7 @@ from xmdetr.data.answers import AnswerList
 from xmdetr.language.pretrained import read_encoder, read_text_config
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.options import ARCHITECTURE, TrainOptions
-from xmdetr.vqa.answering_model import Base
+from xmdetr.stored.manifest import Base
 from xmdetr.vqa.mdetr.model import MdetrModel
 from xmdetr.vqa.pack import Pack
 

@@ -1,7 +1,6 @@
 """MDETR together with all that it needs to read a question and name an answer."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -155,9 +154,9 @@ class MdetrModel(EnglishModel):
         with bridge.lower_layers_only(self.text_encoder):
             return self.text_states(token_ids, keep)
 
-    def pack_fields(self, folder: Path) -> dict[str, Any]:
+    def pack_fields(self) -> dict[str, Any]:
         whole = {} if self.is_adapted else {"architecture": self.mdetr.config}
-        return super().pack_fields(folder) | whole
+        return super().pack_fields() | whole
 
 
 def _log_chances(logits: dict[str, Tensor]) -> Tensor:

@@ -14,7 +14,7 @@ from xmdetr.language.adapters import ADAPTER_NAME, is_adapter_key
 from xmdetr.language.embedding import NewEmbedding
 from xmdetr.language.lm_head import LmHead
 from xmdetr.language.tokenizer import MULTILINGUAL, TextTokenizer
-from xmdetr.vqa.answering_model import Base
+from xmdetr.stored.manifest import Base
 from xmdetr.vqa.mdetr.model import MdetrModel
 
 _TEXT = "transformer.text_encoder."
@@ -39,6 +39,7 @@ def from_published(
     model = MdetrModel(mdetr, tokenizer or TextTokenizer(name), answers)
     model.base = replace(base, hash=weights_hash(mdetr.state_dict()), is_english=not additions)
     model.seen_pictures = set(checkpoint.args.get("seen_pictures", ()))
+    model.validation_pictures = set(checkpoint.args.get("validation_pictures", ()))
     if not checkpoint.args.get("pretrained_text_encoder", True):
         model.pretrained_text_encoder = None
     if tokenizer is None:  # otherwise a pack brings its own language
@@ -100,6 +101,7 @@ def write_published(model: MdetrModel, path: Path) -> None:
     args = published_args(model.mdetr.config) | {
         "do_qa": True,
         "seen_pictures": sorted(model.seen_pictures),
+        "validation_pictures": sorted(model.validation_pictures),
         "pretrained_text_encoder": model.pretrained_text_encoder is not None,
     }
     if model.is_adapted:
