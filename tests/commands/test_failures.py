@@ -71,7 +71,7 @@ def test_a_nan_on_one_rank_stops_all_before_the_update(spoil, step, train, unbro
     stream = logged(unbroken)[step - 1]["stream"]
     assert failed.statuses == [1, 1]
     assert failed.output.count(f"Step {step}, stream {stream}: ") == 2
-    assert logged(tmp_path)[-1]["step"] == step - 1 and saved_steps(tmp_path) == [2, 4]
+    assert logged(tmp_path)[-1]["step"] == step - 1 == saved_steps(tmp_path)[-1]
     run(*command, ranks=2)
     assert outcome(tmp_path) == outcome(unbroken)
 

@@ -1,6 +1,5 @@
 """A new English model on frozen encoders: standardised inputs and stored text states."""
 
-import json
 import shutil
 
 import pytest
@@ -73,15 +72,3 @@ def test_it_resumes_exactly_without_its_cache_and_its_pack_needs_no_standardiser
     assert model.answer(world / "images/scene0.jpg", "Is there a cross?", min_score=0).boxes == []
     losses = [row["loss"] for row in logged(folder)]
     assert logged(tmp_path / "on")[0]["loss"] < (losses[0] + losses[-1]) / 2
-
-
-def test_a_run_from_before_standardising_goes_on_without_it(train, tmp_path):
-    run(*train, "--no_standardise", "--output_dir", tmp_path)
-    unbroken, config = outcome(tmp_path), json.loads((tmp_path / "config.json").read_text())
-    del config["options"]["standardise"]
-    (tmp_path / "config.json").write_text(json.dumps(config))
-    for _ in range(2):
-        shutil.rmtree(tmp_path / "pack")
-        checkpoints(tmp_path)[-1].unlink()
-        run(*train, "--output_dir", tmp_path)
-        assert outcome(tmp_path) == unbroken

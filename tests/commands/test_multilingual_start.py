@@ -52,7 +52,19 @@ def test_how_a_bridge_starts_and_steps(questions, adapt, multilingual, tmp_path)
 def test_a_bridge_learns_chains_and_needs_its_encoder(adapt, world, tiny, multilingual, tmp_path):
     bridged, tuned = tmp_path / "bridged", tmp_path / "tuned"
     recipe = ["--recipe", "bridge", "--text_tokenizer_type", multilingual]
-    run(*adapt, *recipe, "--max_steps", 20, "--eval_every", 10, "--output_dir", bridged, ranks=2)
+    run(
+        *adapt,
+        *recipe,
+        "--max_steps",
+        20,
+        "--eval_every",
+        10,
+        "--qa_share",
+        1,
+        "--output_dir",
+        bridged,
+        ranks=2,
+    )
     assert logged(bridged, "validation.jsonl")[0]["agreement"] > 60
     stored = safetensors.torch.load_file(bridged / "pack/weights.safetensors")
     assert all("lm_adapter" in key or "bridge_map" in key for key in stored)

@@ -108,7 +108,7 @@ def test_only_our_own_drawings_are_drawn_over(german_run, world, tmp_path):
     asking = ["predict", "--load", german_run, "--picture", world / "images/scene0.jpg"]
     shutil.copy(photo, drawing)
     for target in (drawing, tmp_path):
-        assert "xmdetr did not draw" in refusal(*asking, "--question", GERMAN, "--draw", target)
+        assert "xmdetr did not write" in refusal(*asking, "--question", GERMAN, "--draw", target)
     assert drawing.read_bytes() == photo.read_bytes()
     drawing.unlink()
     run(*asking, "--question", GERMAN, "--draw", tmp_path)
@@ -124,7 +124,7 @@ def test_a_drawing_of_any_format_is_told_from_a_photo(tmp_path, suffix):
         save_drawing(Image.new("RGB", (side, side)), path)
     assert Image.open(path).width == 9
     Image.new("RGB", (7, 7)).save(path)
-    with pytest.raises(xmdetr.UserError, match="did not draw"):
+    with pytest.raises(xmdetr.UserError, match="did not write"):
         save_drawing(Image.new("RGB", (8, 8)), path)
     assert Image.open(path).width == 7 and list(tmp_path.iterdir()) == [path]
 

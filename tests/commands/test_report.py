@@ -32,7 +32,7 @@ def table(folder, name="accuracy.csv"):
 def write_result(root, name, lang, accuracy, *stages):
     history = [{"lang": lang, "seed": 1, "steps": 9} | stage for stage in stages]
     scores = {"accuracy": accuracy, "accuracy_interval": [0, 100], "questions": 9, "split": "test"}
-    run_of = {"model": str(root / name), "history": history, "question_file": f"{lang}.json"}
+    run_of = {"model": f"runs/{name}", "history": history, "question_file": f"{lang}.json"}
     (root / name).mkdir(parents=True)
     (root / name / "results.json").write_text(
         json.dumps({"format_version": 1, "lang": lang} | scores | run_of)
@@ -59,15 +59,16 @@ def test_only_seeds_are_pooled(tmp_path):
         (r["method"], r["shots"], r["lang"]): (r["accuracy"], r["stdev"])
         for r in table(tmp_path / "tables")
     }
+    mixed = "default, lr 0.001, with contrastive in de"
     assert found == {
         ("default, lr 0.001", "0", "de"): ("42.0", "2.8284"),
         ("default, lr 0.001", "0", "ko"): ("31.0", "1.4142"),
         ("default, lr 0.001", "0", "Mean"): ("36.5", "2.1213"),
         ("default, lr 0.001, with contrastive", "0", "de"): ("50.0", "0.0"),
         ("default, lr 0.1", "0", "de"): ("10.0", ""),
-        ("default, lr 0.001", "5", "de"): ("52.0", "2.8284"),
-        ("default, lr 0.001", "5", "ko"): ("41.0", "1.4142"),
-        ("default, lr 0.001", "5", "Mean"): ("46.5", "2.1213"),
+        (mixed, "5", "de"): ("52.0", "2.8284"),
+        (mixed, "5", "ko"): ("41.0", "1.4142"),
+        (mixed, "5", "Mean"): ("46.5", "2.1213"),
     }
     assert "| 5 | 2 | 52.00 ± 2.83 | 41.00 ± 1.41 | 46.50 ± 2.12 |" in printed
     assert r"52.00 $\pm$ 2.83" in (tmp_path / "tables/accuracy.tex").read_text()
@@ -80,8 +81,8 @@ def test_two_runs_of_one_seed_are_no_sample(tmp_path):
         write_result(tmp_path, name, "de", accuracy, {"command": "train", "recipe": "paper"})
     run("report", ".", "--tables", ".", "--gallery", 0, cwd=tmp_path)
     assert [(row["method"], row["seeds"]) for row in table(tmp_path)] == [
-        ("paper, a", "1"),
-        ("paper, b", "1"),
+        ("paper, runs/a", "1"),
+        ("paper, runs/b", "1"),
     ]
 
 
@@ -97,7 +98,8 @@ def test_a_report_of_real_runs_is_whole_and_keeps_text_as_text(
     for name, source in (("<b>en", english_run), ("de", german_run)):
         flags = ["--questions", "own.json", "--lang", "de", "--output_dir", f"out/{name}"]
         run("evaluate", "--load", source, *flags, *tiny, cwd=tmp_path)
-    shutil.copy(german_run / "metrics.jsonl", tmp_path / "out/de")
+    for name in ("metrics.jsonl", "config.json"):
+        shutil.copy(german_run / name, tmp_path / "out/de")
     pair = [tmp_path / "out/de", tmp_path / "out/<b>en"]
     flags = ["--compare", *pair, "--gallery", 12, "--tables", "."]
     assert "Left out" not in run("report", tmp_path / "out", *flags, cwd=tmp_path / "out")

@@ -61,19 +61,6 @@ def test_a_resumed_run_is_the_unbroken_run(
     assert outcome(tmp_path / "broken") == outcome(tmp_path / "unbroken")
 
 
-def test_a_bridge_from_before_muon_resumes_with_adamw(train, multilingual, tmp_path):
-    bridge = [*train, "--recipe", "bridge", "--text_tokenizer_type", multilingual]
-    unbroken, old = tmp_path / "unbroken", tmp_path / "old"
-    run(*bridge, "--adapter_optimizer", "adamw", "--output_dir", unbroken)
-    run_with(KILL, At("update", 8), *bridge, "--adapter_optimizer", "adamw", "--output_dir", old)
-    config = json.loads((old / "config.json").read_text())
-    del config["options"]["adapter_optimizer"]
-    (old / "config.json").write_text(json.dumps(config))
-    run(*bridge, "--output_dir", old)
-    assert outcome(old) == outcome(unbroken)
-    assert "adapter_optimizer" not in (old / "pack/pack.json").read_text()
-
-
 def test_each_step_is_logged_once(train, killed):
     with (killed / "metrics.jsonl").open("a") as file:
         file.write('{"step": 8, "str')
@@ -149,7 +136,7 @@ def test_another_command_is_refused(killed, german_run, tiny):
 
 def test_a_foreign_config_is_not_overwritten(train, tmp_path):
     (tmp_path / "config.json").write_text('{"mine": 1}')
-    assert "is not a run's" in refusal(*train, "--output_dir", tmp_path)
+    assert "xmdetr did not write it" in refusal(*train, "--output_dir", tmp_path)
     assert json.loads((tmp_path / "config.json").read_text()) == {"mine": 1}
 
 

@@ -1,6 +1,5 @@
 """contrastive, finetune and evaluate, each on the pack of the stage before."""
 
-import json
 import shutil
 
 import pytest
@@ -48,12 +47,17 @@ def test_cached_few_shot_views_change_nothing(german_run, tiny, tmp_path):
     assert 25 < len(list(tmp_path.glob("features/*/*.safetensors"))) <= 50
 
 
-def test_a_start_that_stays_best_is_kept(german_run, world, tiny, tmp_path):
-    shots = read_json(world / "annotations/fewshot/de/train_25.json", dict)
-    wrong = {key: entry | {"answer": "unknown"} for key, entry in shots.items()}
-    (tmp_path / "wrong.json").write_text(json.dumps(wrong))
-    flags = ["--n_shot", 0, "--train_questions", tmp_path / "wrong.json", "--lr", 1e-9]
-    assert finetune(german_run, tmp_path / "run", tiny, *flags)[-1]["kept_step"] == 0
+def test_a_kept_start_and_a_choice_on_dev_are_marked(german_run, tiny, tmp_path):
+    assert finetune(german_run, tmp_path, tiny, "--lr", 1e-9)[-1]["kept_step"] == 0
+    mark = "weights chosen on these questions"
+    for split in ("dev", "test"):
+        assert (mark in run("evaluate", "--load", tmp_path, "--split", split, *tiny)) == (
+            split == "dev"
+        )
+    assert (tmp_path / "pack/README.md").read_text().count(mark) == 1
+    printed = run("report", tmp_path, "--gallery", 0, cwd=tmp_path)
+    assert f"| dev | default, finetune kept its starting weights, {mark} | 25 |" in printed
+    assert "| test | default, finetune kept its starting weights | 25 |" in printed
 
 
 def test_results_name_their_split_and_agree_with_their_predictions(german_run, tiny, tmp_path):

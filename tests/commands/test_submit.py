@@ -159,3 +159,16 @@ def test_gpus_are_the_default_except_locally_where_there_are_none(data, tmp_path
 def test_two_submits_cannot_work_on_one_folder(data, tmp_path):
     with Ledger(tmp_path / "out").submitting():
         assert "Another submit" in refusal("submit", write_sweep(tmp_path, data), "--local")
+
+
+def test_a_sweep_notices_a_retrained_run_and_an_edited_dictionary(data, world, tmp_path):
+    dictionary = Path(shutil.copy(world / "en-de.txt", tmp_path))
+    brief = {"max_steps": 1, "eval_every": 0, "code_switch_path": str(dictionary)}
+    sweep = write_sweep(tmp_path, data, brief, stages=["train", "evaluate"])
+    run("submit", sweep, "--local")
+    dictionary.write_text(dictionary.read_text() + "\nred\tknallrot")
+    assert "with another code_switch_path" in run("submit", sweep, "--status")
+    for name in ("pack", "checkpoints"):
+        shutil.rmtree(tmp_path / "out" / TRAIN / name)
+    assert "1 outdated" in run("submit", sweep, "--status")
+    assert run("submit", sweep, "--local").endswith("\n2 done\n")

@@ -13,7 +13,8 @@ from xmdetr.cli import main
 
 # A moment is just before a call of one of these.
 PLACES = {
-    "start-up": "xmdetr.engine.run_folder:RunFolder.record_inputs",
+    "claim": "xmdetr.engine.run_folder:RunFolder.__init__",
+    "start-up": "xmdetr.engine.run_folder:RunFolder.require_same_inputs",
     "gradients": "xmdetr.engine.optimizer:Optimizer.compute_gradients",
     "update": "xmdetr.engine.optimizer:Optimizer.step",
     "validation": "xmdetr.engine.trainer:Trainer._validate",

@@ -62,10 +62,8 @@ def _evaluate_all(source: str, options: EvaluateOptions, ranks: Ranks) -> None:
     parent = _default_folder(source) if source in sources.values() else root / "eval"
     folder = options.output_dir or parent / f"all-{options.split or 'test'}"
     if not options.output_dir:
-        moved = (_free(folder / lang, sources[lang], split) for lang, split in splits.items())
-        folder = folder.with_name(
-            folder.name + next((p.name[-7:] for p in moved if p.name not in splits), "")
-        )
+        suffixes = (_free(folder / x, sources[x], splits[x]).name.removeprefix(x) for x in splits)
+        folder = folder.with_name(folder.name + max(suffixes))
     for place in (folder, *(folder / lang for lang in splits)):
         require_room(place, folder / "predictions.json")
     scored = [

@@ -1,7 +1,7 @@
 """Which results share a row of the table: those that differ only in language and seed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from xmdetr.data.locations import without_language
 from xmdetr.options import ENGLISH
 from xmdetr.report.results import Result
-from xmdetr.report.traits import Trait, flags, own_stages, traits
+from xmdetr.report.traits import Trait, Traits, flags, formats, own_stages, traits
 from xmdetr.stored import identity
 from xmdetr.stored.history import made_english_model
 
@@ -35,7 +35,8 @@ class Row:
 def rows(results: Sequence[Result]) -> dict[Row, list[Result]]:
     """A method's name shows only what tells it from another."""
     grouped = defaultdict(list)
-    for row, result in _apart_by_source(_apart_by_traits(list(_placed(results)))):
+    placed = _apart_by(traits, _apart_by(formats, list(_placed(results))))
+    for row, result in _apart_by_source(placed):
         grouped[row].append(result)
     return {replace(row, notes=_notes(row, own)): own for row, own in sorted(grouped.items())}
 
@@ -98,10 +99,10 @@ def _method(result: Result) -> str:
     return stages[0].get("name") or stages[0].get("recipe") or stages[0]["command"]
 
 
-def _apart_by_traits(placed: Placed) -> Placed:
+def _apart_by(describe: Callable[[Result], Traits], placed: Placed) -> Placed:
     """What varies within a language is named in every language, and at every number of shots."""
-    found = {result: traits(result) for _, result in placed}
-    rivals: dict[object, list[dict[Trait, tuple[str, str]]]] = defaultdict(list)
+    found = {result: describe(result) for _, result in placed}
+    rivals: dict[object, list[Traits]] = defaultdict(list)
 
     def scope(row: Row, trait: Trait) -> tuple[object, ...]:
         return (row if trait.is_a_stage else row.method, trait)
@@ -128,7 +129,7 @@ def _apart_by_traits(placed: Placed) -> Placed:
         remarks = [
             f"{shown} ({identity.short(own_id)})" if scope(row, trait) in need_ids else shown
             for trait, (shown, own_id) in found[result].items()
-            if scope(row, trait) in varying
+            if shown and scope(row, trait) in varying
         ]
         return replace(row, method=", ".join(dict.fromkeys([row.method, *remarks])))
 

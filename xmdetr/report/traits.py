@@ -28,18 +28,26 @@ class Trait:
         return self.name == _START
 
 
+Traits = dict[Trait, tuple[str, str]]  # each in words, and by its id if it is an input
+
+
 def own_stages(result: Result) -> list[Stage]:
     history = result.scores.history
     return [stage for stage in history if not made_english_model(stage)] or history
 
 
-def traits(result: Result) -> dict[Trait, tuple[str, str]]:
-    """Each in words, and by its id if it is an input."""
+def formats(result: Result) -> Traits:
+    """Version 1 recorded neither inputs nor defaults, so its runs are pooled with no others."""
+    stages = _by_name(result).items()
+    return {
+        Trait(name, "format"): ("format version 1" * ("inputs" not in s), "") for name, s in stages
+    }
+
+
+def traits(result: Result) -> Traits:
     found = {}
     for number, (name, stage) in enumerate(_by_name(result).items()):
         found[Trait(name)] = (f"with {name}", "")
-        if "inputs" not in stage:  # nor does it say which defaults it had
-            found[Trait(name, "record")] = ("format version 1", "")
         for option, value in stage.get("settings", {}).items():
             found[Trait(name, option)] = (f"{option} {value}", "")
         for what, one in stage.get("inputs", {}).items():

@@ -56,14 +56,14 @@ def test_a_streamed_set(tmp_path, monkeypatch):
     (tmp_path / "train.parquet").write_bytes(parquet(text=DOCUMENTS))
     assert Corpus(f"hf:{tmp_path}").sample == PASSAGES
     with pytest.raises(UserError, match=r"Could not read .*absent"):
-        Corpus(f"hf:{tmp_path}/absent").fingerprint()
+        Corpus(f"hf:{tmp_path}/absent").inputs()
 
 
 def test_the_first_passages_come_without_reading_to_the_end(save, monkeypatch):
     monkeypatch.setattr(corpus, "_SAMPLE_BYTES", 100)
     monkeypatch.setattr(corpus, "_SHUFFLED_AT_ONCE", 100)
     text = Corpus(str(save("de.jsonl", '{"text": "Satz"}\n' * 1000 + "damaged")))
-    assert text.fingerprint() and set(text.distinct_words()) == {" Satz"}
+    assert text.inputs() and set(text.distinct_words()) == {" Satz"}
     assert next(text.shuffled(0)) == "Satz"
     with pytest.raises(UserError, match="line 1001"):
         list(islice(text.shuffled(0), 1001))
