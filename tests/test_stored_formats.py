@@ -10,6 +10,7 @@ from safetensors.torch import load, save
 
 import xmdetr
 from tests.support.launch import logged, refusal, run
+from tests.support.runs import checkpoints
 
 VERSIONS = sorted(Path(__file__).with_name("stored").glob("v*"))
 
@@ -61,3 +62,38 @@ def test_a_changed_encoder_is_still_noticed_on_resuming(stored):
     file = Path("encoders/vit/model.safetensors")
     file.write_bytes(save({name: 2 * value for name, value in load(file.read_bytes()).items()}))
     assert "other contents in its starting model" in refusal(*command.split())
+
+
+@pytest.mark.parametrize("name", ["bridge", "contrastive", "finetune", "english"])
+def test_each_kind_of_run_resumes_with_the_defaults_that_it_began_with(name, stored):
+    expected, folder = json.loads(Path("runs/expected.json").read_text())[name], Path("runs", name)
+    command = expected["command"].replace(" --no_standardise", "").split()
+    for _ in range(2):  # the second time, from the config that the first one wrote
+        assert "Resuming after step 2" in run(*command)
+        found = [row["loss"] for row in logged(folder)]
+        assert found == pytest.approx(expected["losses"], rel=1e-3)
+        shutil.rmtree(folder / "pack")
+        checkpoints(folder)[-1].unlink()
+
+
+def test_a_finished_run_stays_finished_and_keeps_its_score_until_it_is_trained_anew(stored):
+    expected = json.loads(Path("runs/expected.json").read_text())["finetune"]
+    command = [*expected["command"].split(), "--output_dir", "runs/finished"]
+    assert "is finished" in run(*command)
+    accuracy = json.loads(Path("runs/finished/eval/de-dev/results.json").read_text())["accuracy"]
+    printed = run("report", "runs/finished", "--gallery", 1)
+    assert f"chosen on these questions | 0 | 1 | {accuracy:.2f} |" in printed
+    assert "Left out" not in printed and "no boxes" not in printed
+    shutil.rmtree("runs/finished/pack")
+    run(*command, "--seed", 1)
+    assert "has changed since" in run("report", "runs/finished")
+    run(
+        "evaluate",
+        "--load",
+        "runs/finished",
+        "--questions",
+        "runs/dev.json",
+        "--vg_img_path",
+        "images",
+    )
+    assert "has changed since" not in run("report", "runs/finished", "--gallery", 0)

@@ -1,4 +1,4 @@
-"""No command replaces an input, or a file that it did not write. No pack tells where it was made."""
+"""No command replaces an input, or a file that it did not write. No pack names a place."""
 
 import shutil
 
@@ -75,7 +75,7 @@ def test_a_pack_names_no_place_and_still_finds_its_models(
     assert xmdetr.load(moved / "de").lang == "de"
     with pytest.raises(xmdetr.UserError, match="needs its English model, en/pack"):
         xmdetr.load(shared)
-    with pytest.raises(xmdetr.UserError, match="a local model, xlm. Put that folder beside"):
+    with pytest.raises(xmdetr.UserError, match="Put that folder beside"):
         xmdetr.load(shared, english_model=moved / "en")
     shutil.copytree(multilingual, shared.with_name("xlm"))
     assert xmdetr.load(shared, english_model=moved / "en").lang == "de"
