@@ -9,11 +9,11 @@ import tyro
 
 from benchmarks.commands import print_table, xmdetr
 from benchmarks.mini_xgqa import MiniXgqa, minutes
+from xmdetr.constants import ENGLISH, BaselineName
 from xmdetr.data.question_files import read_questions
 from xmdetr.data.sources import XGQA_LANGUAGES
 from xmdetr.evaluation.scores import match_rate, true_answers
 from xmdetr.files import read_json
-from xmdetr.options import ENGLISH, BaselineName
 
 _ALL = "--batch_size 32 --max_seq_length 32 --top_answers 500 --warmup_steps 30 --eval_every 0"
 _LAYERS = "--hidden_dim 128 --nheads 4 --grid 3 --dropout 0 --lr 1e-3 --max_steps 600"

@@ -28,7 +28,7 @@ class Figure:
     job: str
     speed: str
     peak_gb: float
-    seconds: float = 0  # for the `work` below
+    seconds: float = 0  # for the work below
     work: tuple[tuple[str, int], ...] = ()  # samples by the yardstick's job
 
 
@@ -41,18 +41,18 @@ class Bench:
         questions, _ = self._workload.questions("finetune_gqa_train_balanced.json", 300, boxed=True)
         dictionary = self._workload.data / "dictionaries/en-de.txt"
         inputs = ("--train_questions", questions, "--code_switch_path", dictionary)
-        return [self._stream("qa", "`train`, QA stream", *inputs, "--mlm_share", 0)]
+        return [self._stream("qa", "train, QA stream", *inputs, "--mlm_share", 0)]
 
     def mlm(self) -> list[Figure]:
         text = ("--mlm_dir", self._workload.long_lines())
-        return [self._stream("mlm", "`train`, MLM stream", *text, "--qa_share", 0)]
+        return [self._stream("mlm", "train, MLM stream", *text, "--qa_share", 0)]
 
     def evaluate(self) -> list[Figure]:
         figures, self._seconds_a_question = [], []
         for state, num_pictures in (("empty cache", 40), ("cached pictures", 12)):
             file, count = self._workload.questions(_DEV, num_pictures)
             run = self._run("evaluate", "evaluate", "--load", self._pack(), "--questions", file)
-            job = f"`evaluate`, {count:,} questions, {state}"
+            job = f"evaluate, {count:,} questions, {state}"
             figures.append(_figure(job, run, count, run.seconds, "evaluate"))
             self._seconds_a_question.append(run.seconds / count)
         return figures
@@ -68,14 +68,14 @@ class Bench:
         training = _EPOCHS * _SHOTS / samples_per_second(self._folder / "finetune", 0)
         seconds = training + (empty + _EPOCHS * full) * _DEV_QUESTIONS
         work = (("qa", _EPOCHS * _SHOTS), ("evaluate", _EPOCHS * _DEV_QUESTIONS))
-        job = "`finetune`, 48 shots, 10 epochs with dev, projected"
+        job = "finetune, 48 shots, 10 epochs with dev, projected"
         return [Figure(job, f"{seconds / 60:.0f} min", run.peak_gb, seconds, work)]
 
     def contrastive(self) -> list[Figure]:
         inputs = ("--load", self._pack(), "--contrastive_path", self._workload.captions())
         run = self._train("contrastive", "contrastive", *inputs, "--epochs", 2, "--eval_every", 0)
         rate = samples_per_second(self._folder / "contrastive", skipped_steps=CAPTIONS // 64)
-        return [_figure("`contrastive`, second epoch", run, 1, 1 / rate, "qa")]
+        return [_figure("contrastive, second epoch", run, 1, 1 / rate, "qa")]
 
     def python(self) -> list[Figure]:
         questions = list(read_questions(self._workload.questions(_DEV, 1)[0]))[:10]
@@ -83,7 +83,7 @@ class Bench:
         texts = (question.text for question in questions)
         run = python("-m", "benchmarks.first_answer", self._pack(), picture, *texts)
         speed = "{first:.1f} s; {further:.3f} s".format(**json.loads(run.printed))
-        return [Figure("`xmdetr.load` and an answer; a further question", speed, run.peak_gb)]
+        return [Figure("xmdetr.load and an answer; a further question", speed, run.peak_gb)]
 
     def _pack(self) -> Path:
         if not (self._folder / "mlm").exists():
@@ -139,9 +139,9 @@ def main(
     jobs = sorted({job for figure in figures for job, _ in figure.work if rival})
     rivals = [yardstick(job, easy) for job in jobs for easy in (False, True)]
     for one in rivals:
-        name = f"Yardstick, {one['job']}{' `--easy`' * bool(one['easy'])}"
+        name = f"Yardstick, {one['job']}{' --easy' * bool(one['easy'])}"
         rows.append((name, f"{one['samples_per_s']:.2f}/s", "", "", f"{one['peak_rss_gb']:.1f}"))
-    print_table(("Job", "Speed", "Against plain", "Against `--easy`", "Peak GB"), *rows)
+    print_table(("Job", "Speed", "Against plain", "Against --easy", "Peak GB"), *rows)
     write_json(out / "bench.json", {"figures": list(map(asdict, figures)), "yardstick": rivals})
 
 

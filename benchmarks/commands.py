@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from xmdetr.markup import markdown_table
+
 # xmdetr sets the allocator up like this itself; the yardstick must have it too.
 _ALLOCATOR = {
     "MALLOC_MMAP_MAX_": "0",
@@ -58,6 +60,4 @@ def samples_per_second(run: Path, skipped_steps: int) -> float:
 
 
 def print_table(*rows: tuple[object, ...]) -> None:
-    """As Markdown, with the first row as its head."""
-    for row in (rows[0], ("---",) * len(rows[0]), *rows[1:]):
-        print(f"| {' | '.join(map(str, row))} |")
+    print(markdown_table(rows))

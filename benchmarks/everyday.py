@@ -1,6 +1,6 @@
 """`make everyday`: `prepare`, `predict`, `serve` and `report` on a small and a large input.
 
-It uses the German model that `make transfer` leaves.
+It uses the German model that make transfer leaves.
 """
 
 import io
@@ -24,10 +24,9 @@ from tests.support.launch import free_port
 from tests.support.publishers import mirrored
 from tests.support.server import FileServer
 from xmdetr.data import sources
+from xmdetr.data.fetch.questions import xgqa_files
 from xmdetr.data.question_files import read_questions
 from xmdetr.files import read_json, write_json
-from xmdetr.options import PrepareOptions
-from xmdetr.preparing.questions import xgqa_files
 
 Row = tuple[str, str, str]
 
@@ -53,7 +52,7 @@ def preparing(data: Path) -> Iterator[Row]:
             server.files[mirrored(url)] = file.read_bytes()
         for label in ("350 pictures from a zip of 149,000", "all there already"):
             flags = ("--lang", "de", "--job", "evaluate", "--mirror", server.url, "--yes")
-            yield row(f"`prepare --job evaluate`, {label}", xmdetr("prepare", *flags))
+            yield row(f"prepare --job evaluate, {label}", xmdetr("prepare", *flags))
 
 
 def predicting(data: Path, model: Path) -> Iterator[Row]:
@@ -64,7 +63,7 @@ def predicting(data: Path, model: Path) -> Iterator[Row]:
     for count, flags in ((1, ()), (len(lines), ()), (len(lines), ("--json", "--draw", "drawn"))):
         Path("asked.jsonl").write_text("\n".join(lines[:count]))
         took = xmdetr("predict", "--load", model, "--input", "asked.jsonl", *flags)
-        yield row(f"`predict`, {count:,} of the dev questions{', drawn' * bool(flags)}", took)
+        yield row(f"predict, {count:,} of the dev questions{', drawn' * bool(flags)}", took)
 
 
 def serving(data: Path, model: Path) -> Iterator[Row]:
@@ -78,7 +77,7 @@ def serving(data: Path, model: Path) -> Iterator[Row]:
         try:
             assert server.stdout is not None
             server.stdout.readline()
-            yield "`serve`, until the page is up", f"{time.perf_counter() - started:.1f}", ""
+            yield "serve, until the page is up", f"{time.perf_counter() - started:.1f}", ""
             client = Client(f"http://127.0.0.1:{port}", verbose=False, analytics_enabled=False)
             for label, picture in (("a GQA photo", photo), ("24 megapixels", Path("large.jpg"))):
                 started = time.perf_counter()
@@ -89,7 +88,7 @@ def serving(data: Path, model: Path) -> Iterator[Row]:
 
 
 def reporting(data: Path, model: Path) -> Iterator[Row]:
-    yield row("`report`, one run with its galleries", xmdetr("report", model))
+    yield row("report, one run with its galleries", xmdetr("report", model))
     results, file = (
         read_json(model / "eval/de-dev/results.json", dict[str, Any]),
         data / "gqa/english_9666.json",
@@ -109,7 +108,7 @@ def reporting(data: Path, model: Path) -> Iterator[Row]:
         write_json(folder / "results.json", results | own)
         write_json(folder / "predictions.json", answers, indent=None)
         (folder / "metrics.jsonl").write_text(logged[: len(logged) if not shots else 4000])
-    label = f"`report --gallery 0`, {len(runs)} runs of {len(answers):,} questions"
+    label = f"report --gallery 0, {len(runs)} runs of {len(answers):,} questions"
     yield row(label, xmdetr("report", "sweep", "--gallery", 0))
 
 

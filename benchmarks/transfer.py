@@ -10,11 +10,11 @@ import tyro
 from benchmarks.commands import print_table
 from benchmarks.gloss import Gloss
 from benchmarks.mini_xgqa import MiniXgqa, Scale, minutes
+from xmdetr.constants import ENGLISH
 from xmdetr.data.locations import dictionary_files
 from xmdetr.data.question_files import read_questions
 from xmdetr.evaluation.scores import Answers
 from xmdetr.files import read_json, write_json
-from xmdetr.options import ENGLISH, Recipe
 
 BLIP = "Salesforce/blip-vqa-base"
 # These two are made for 100,000 steps. Here they get as long as a bridge takes.
@@ -74,14 +74,14 @@ class Transfer(MiniXgqa):
         """A name, the answers in each language, and the runs that they took."""
         for recipe in self.recipes:
             packs = {lang: self.adapt(recipe, lang) for lang in self.langs}
-            yield f"`{recipe}`", [self.answers(p, x) for x, p in packs.items()], [*packs.values()]
+            yield f"{recipe}", [self.answers(p, x) for x, p in packs.items()], [*packs.values()]
             for shots in self.shots:
                 tuned = {lang: self.finetune(pack, lang, shots) for lang, pack in packs.items()}
                 answers = [self.answers(pack, lang) for lang, pack in tuned.items()]
-                yield f"`{recipe}`, {shots}-shot", answers, [*tuned.values()]
+                yield f"{recipe}, {shots}-shot", answers, [*tuned.values()]
             if self.english:
                 yield (
-                    f"`{recipe}`, in English",
+                    f"{recipe}, in English",
                     [self.answers(p, ENGLISH) for p in packs.values()],
                     [],
                 )

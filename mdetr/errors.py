@@ -3,3 +3,8 @@
 
 class UserError(Exception):
     """Something that the user can put right. The message says what, where and how."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise UserError(message)

@@ -16,7 +16,6 @@ from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 import xxhash
-from filelock import FileLock
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
@@ -24,7 +23,7 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from mdetr.errors import UserError
-from xmdetr.files import unwritable
+from xmdetr.files import locked, unwritable
 from xmdetr.stored import places
 
 log = logging.getLogger(__name__)
@@ -88,10 +87,9 @@ def fetch(url: str, target: Path, sha256: str | None = None) -> Path:
     """Unless it is there. What has arrived is kept, and a later call goes on from it."""
     if target.exists():
         return target
-    target.parent.mkdir(parents=True, exist_ok=True)
     part = partial_path(target)
     stamp = part.with_suffix(".stamp")
-    with FileLock(part.with_suffix(".lock")):  # one rank fetches, the others wait
+    with locked(part.with_suffix(".lock")):  # one rank fetches, the others wait
         if not target.exists():
             _fetch_with_retries(url, part, stamp)
             stamp.unlink()

@@ -2,9 +2,11 @@
 
 import bz2
 import codecs
+import errno
 import gzip
 import io
 import json
+import logging
 import lzma
 import os
 import re
@@ -13,15 +15,18 @@ import sys
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
 from mdetr.errors import UserError
 from xmdetr.repeats import refuse_repeated_keys
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -111,6 +116,25 @@ def written_whole(path: Path, durable: bool = True) -> Iterator[Path]:
         raise unwritable(path, error) from None
     finally:
         remove(scratch)
+
+
+@contextmanager
+def locked(path: Path, busy: str | None = None, seconds: float = 3) -> Iterator[None]:
+    """Wait for the lock, or fail with the message `busy`. A kill releases it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            # A soft lock would outlive a job that was killed on another node.
+            stack.enter_context(FileLock(path, seconds if busy else -1, fallback_to_soft=False))
+        except Timeout:
+            raise UserError(busy) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            log.warning(
+                "%s cannot be locked (%s). Run one job at a time there.", path.parent, error
+            )
+        yield
 
 
 def unwritable(path: Path, error: Exception) -> UserError:

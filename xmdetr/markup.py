@@ -1,4 +1,4 @@
-"""Tables as Markdown, CSV and LaTeX, in which users' text stays text."""
+"""Tables for a terminal and as Markdown, CSV and LaTeX, in which users' text stays text."""
 
 import csv
 import io
@@ -27,6 +27,12 @@ def markdown_row(row: Row) -> str:
 def markdown_table(rows: Sequence[Row]) -> str:
     """The first row is the head, here and below."""
     return "\n".join(map(markdown_row, (rows[0], ["---"] * len(rows[0]), *rows[1:])))
+
+
+def plain_table(rows: Sequence[Row]) -> str:
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def latex_table(rows: Sequence[Row]) -> str:

@@ -1,6 +1,5 @@
 """The convolutional network that turns pixels into a feature map."""
 
-import logging
 from itertools import pairwise
 from typing import Self
 
@@ -18,9 +17,6 @@ _TORCHVISION = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 _RESNET_LAYERS = ("conv1", "bn1", "relu", "maxpool", "layer1", "layer2", "layer3", "layer4")
 # In these, a norm that is declared right after a convolution is that convolution's only reader.
 _FOLDABLE = ("resnet", "efficientnet")
-
-# It warns that the classifier's pretrained weights are not used.
-logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
 def timm_name(name: str) -> str:

@@ -8,7 +8,7 @@ from functools import cache, partial
 from itertools import pairwise
 
 import torch
-from timm.models._efficientnet_blocks import SqueezeExcite
+from timm.models.efficientnet import SqueezeExcite
 from torch import Tensor, nn
 
 _ONEDNN = torch.ops.mkldnn

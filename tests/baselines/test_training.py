@@ -10,7 +10,7 @@ from PIL import Image
 import xmdetr
 from tests.support.launch import logged, refusal, run
 from tests.support.runs import checkpoints, outcome
-from xmdetr.options import BaselineName
+from xmdetr.constants import BaselineName
 
 NAMES = get_args(BaselineName)
 EXACT = ["--precision", "fp32", "--device", "cpu"]

@@ -11,7 +11,6 @@ import xmdetr
 from tests.support.launch import logged, refusal, run
 from tests.support.runs import checkpoints
 from xmdetr import UserError
-from xmdetr.options import ModelOptions
 from xmdetr.vqa.loading import load_model
 
 WORDS = "roberta.embeddings.word_embeddings.weight"

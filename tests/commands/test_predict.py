@@ -12,10 +12,10 @@ from PIL import Image
 
 import xmdetr
 from tests.support.launch import refusal, run
-from xmdetr.answer import Answer, Box
-from xmdetr.showing import fonts
-from xmdetr.showing.drawing import drawn
-from xmdetr.showing.drawing_file import FORMATS, save_drawing
+from xmdetr.asking import fonts
+from xmdetr.asking.answer import Answer, Box
+from xmdetr.asking.drawing import drawn
+from xmdetr.asking.drawing_file import FORMATS, save_drawing
 
 ENGLISH, GERMAN = "What color is the circle?", "Welche Farbe hat der Kreis?"
 COLOURS = {"red": "rot", "green": "grün", "blue": "blau", "yellow": "gelb"}

@@ -8,7 +8,6 @@ import torch
 import xmdetr
 from tests.support.launch import logged, refusal, run
 from xmdetr.demo.settings import english_flags
-from xmdetr.options import ModelOptions
 from xmdetr.vqa.loading import load_model
 
 

@@ -7,26 +7,25 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from xmdetr.vqa.adaptation import choose_trainable
 
 import xmdetr
 from mdetr.losses.matching import match
 from mdetr.pictures import evaluation_pixels, normalise
-from xmdetr.batches.captions import CaptionSource
-from xmdetr.batches.masked_text import MaskedBatch
-from xmdetr.batches.pictures import PictureEncoder, PictureReader, open_picture
-from xmdetr.batches.questions import WHOLE_PICTURE, Shown, collate_questions
-from xmdetr.batches.tokens import Tokens, pad_tokens
 from xmdetr.data.boxes import BoxCollector
 from xmdetr.data.records import Caption, Question
 from xmdetr.engine.hardware import choose_hardware
 from xmdetr.engine.optimizer import Optimizer
 from xmdetr.engine.ranks import Ranks
-from xmdetr.objectives.contrastive import ContrastiveObjective
-from xmdetr.objectives.mlm import MlmObjective
-from xmdetr.objectives.qa import QaObjective
-from xmdetr.options import ModelOptions
-from xmdetr.vqa.adaptation import choose_trainable
+from xmdetr.language.tokens import Tokens, pad_tokens
+from xmdetr.streams.captions.batches import CaptionSource
+from xmdetr.streams.captions.objective import ContrastiveObjective
+from xmdetr.streams.mlm.batches import MaskedBatch
+from xmdetr.streams.mlm.objective import MlmObjective
+from xmdetr.streams.qa.batches import WHOLE_PICTURE, Shown, collate_questions
+from xmdetr.streams.qa.objective import QaObjective
 from xmdetr.vqa.loading import load_model
+from xmdetr.vqa.pictures import PictureEncoder, PictureReader, open_picture
 
 CASES = Path(__file__).parents[1] / "reference" / "cases"
 HEADS = ("type", "obj", "rel", "attr", "cat", "global")

@@ -21,7 +21,7 @@ PLACES = {
     "save": "xmdetr.engine.checkpoints:Checkpoints.save",
     "tensor file": "safetensors.torch:save_file",
     "sync": "os:fsync",
-    "pack": "xmdetr.recipes.job:write_pack",
+    "pack": "xmdetr.streams.job:write_pack",
 }
 
 

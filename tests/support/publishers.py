@@ -9,8 +9,8 @@ from random import Random
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from xmdetr.constants import PUBLISHED_MDETR
 from xmdetr.data import sources
-from xmdetr.options import PUBLISHED_MDETR
 
 FINEWEB = f"/huggingface.co/datasets/{sources.FINEWEB}/resolve/main/data"
 OSCAR = f"/huggingface.co/datasets/{sources.OSCAR}/resolve/main"

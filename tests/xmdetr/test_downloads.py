@@ -6,8 +6,8 @@ import pytest
 
 from mdetr.errors import UserError
 from xmdetr import downloads
+from xmdetr.data.fetch.remote import remote_file
 from xmdetr.downloads import download, fetch, is_remote, model_file, probe
-from xmdetr.preparing.remote import remote_file
 
 CONTENT = bytes(range(256)) * 40
 

@@ -9,12 +9,11 @@ import pytest
 import torch
 
 from tests.support.launch import Started
-from xmdetr.batches.pictures import PictureEncoder, PictureReader
 from xmdetr.data.feature_cache import FeatureCache
 from xmdetr.engine.hardware import Hardware
-from xmdetr.options import ModelOptions
 from xmdetr.vqa.loading import load_model
 from xmdetr.vqa.mdetr.model import MdetrModel
+from xmdetr.vqa.pictures import PictureEncoder, PictureReader
 
 CPU = Hardware(torch.device("cpu"), torch.float32)
 ENTRY_BYTES = 8192
@@ -54,7 +53,7 @@ def test_the_key_is_content_weights_and_preprocessing(english_run, german_run, w
     assert not is_cached(encoder(kind="summary"))
     assert not is_cached(encoder(hardware=replace(CPU, dtype=torch.bfloat16)))
     resized = encoder()
-    resized.model.sight = replace(resized.model.sight, size=96)
+    resized.model.preprocessing = replace(resized.model.preprocessing, size=96)
     assert not is_cached(resized)
     other = encoder()
     other.model = MdetrModel(

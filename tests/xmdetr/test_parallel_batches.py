@@ -3,10 +3,10 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xmdetr.batches.parallel import ParallelSource
 from xmdetr.language.code_switching import CodeSwitcher
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.language.word_order import reordered
+from xmdetr.streams.distill.batches import ParallelSource
 
 ENTRIES = {"the": [""], "red": ["rot"], "circle": ["Kreis"], "is there": ["gibt es"]}
 

@@ -1,9 +1,11 @@
 """A new baseline, or a stored one."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
@@ -13,11 +15,11 @@ from mdetr.errors import UserError
 from mdetr.weights import check_weights
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.model import Baseline
+from xmdetr.constants import BaselineName
 from xmdetr.data.answers import UNKNOWN, AnswerList
 from xmdetr.data.question_table import QuestionTable
 from xmdetr.data.regions import RegionFeatures
 from xmdetr.language.tokenizer import BERT_SPECIAL, ROBERTA_SPECIAL, TextTokenizer
-from xmdetr.options import BaselineName, BaselineOptions
 from xmdetr.vqa.pack import Pack
 from xmdetr.vqa.stock import lasting_name
 
@@ -26,30 +28,34 @@ _MOST_WORDS = 30_000
 
 
 def new_baseline(
-    options: BaselineOptions, table: QuestionTable, regions: RegionFeatures | None
+    shape: dict[str, Any],
+    table: QuestionTable,
+    regions: RegionFeatures | None,
+    *,
+    backbone: str,
+    text_encoder_type: str | None,
+    max_seq_length: int,
+    loss: str,
+    answers: Path | None,
+    top_answers: int,
 ) -> Baseline:
-    text_encoder = options.text_encoder_type and lasting_name(options.text_encoder_type)
+    """`shape` has the config's fields that options give as they are."""
+    text_encoder = text_encoder_type and lasting_name(text_encoder_type)
     config = BaselineConfig(
-        name=options.name,
-        backbone=None if regions else lasting_name(str(options.backbone)),
+        **shape,
+        backbone=None if regions else lasting_name(backbone),
         region_width=regions.shape[1] - 4 if regions else 0,
-        picture_size=options.picture_size,
-        grid=options.grid,
         text_encoder_type=text_encoder,
-        max_tokens=options.max_seq_length,
-        hidden_dim=options.hidden_dim or 0,
-        nheads=options.nheads or 0,
-        layers=options.layers or 0,
-        picture_as_state=options.picture_as_state,
-        multi_label=options.loss == "bce",
+        max_tokens=max_seq_length,
+        multi_label=loss == "bce",
         multiple_choice=table.has_any("choices"),
     )
     if text_encoder:
-        tokenizer = TextTokenizer(text_encoder, special=_special_tokens(options.name))
+        tokenizer = TextTokenizer(text_encoder, special=_special_tokens(config.name))
     else:
         offered = table.column("choices").combine_chunks().flatten().unique().to_pylist()
         tokenizer = _word_tokenizer([*table.column("text").to_pylist(), *offered])
-    return Baseline(config, tokenizer, _answer_list(options, table), regions)
+    return Baseline(config, tokenizer, _answer_list(answers, top_answers, table), regions)
 
 
 def stored_baseline(pack: Pack, regions: RegionFeatures | None) -> Baseline:
@@ -65,7 +71,8 @@ def stored_baseline(pack: Pack, regions: RegionFeatures | None) -> Baseline:
     if model.config != config:
         names = " or ".join(filter(None, (config.backbone, config.text_encoder_type)))
         raise UserError(f"{names} has changed since {pack.folder} was trained on it. Restore it.")
-    weights = pack.weights()
+    # Format version 1 had another name for the picture encoder.
+    weights = {re.sub(r"^eyes\.", "vision.", name): one for name, one in pack.weights().items()}
     own = model.pack_weights({n: p for n, p in model.named_parameters() if p.requires_grad})
     check_weights(own, weights, str(pack.folder))
     for name, tensor in own.items():
@@ -82,15 +89,15 @@ def _special_tokens(name: BaselineName) -> tuple[str, ...]:
     return BERT_SPECIAL if name == "visualbert" else ROBERTA_SPECIAL
 
 
-def _answer_list(options: BaselineOptions, table: QuestionTable) -> AnswerList:
-    if options.answers:
-        answers = AnswerList.read(options.answers)
+def _answer_list(file: Path | None, count: int, table: QuestionTable) -> AnswerList:
+    if file:
+        answers = AnswerList.read(file)
         if UNIFIED_HEAD not in answers.sizes:
-            raise UserError(f"{options.answers} lists answers by type. Give a single list.")
+            raise UserError(f"{file} lists answers by type. Give a single list.")
         return answers
     counts = Counter(dict(sorted(table.answer_counts().items())))
     del counts[UNKNOWN]
-    commonest = [answer for answer, _ in counts.most_common(options.top_answers)]
+    commonest = [answer for answer, _ in counts.most_common(count)]
     return AnswerList({UNIFIED_HEAD: [*commonest, UNKNOWN]})
 
 

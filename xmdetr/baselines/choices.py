@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from xmdetr.batches.tokens import Tokens, pad_tokens
 from xmdetr.language.tokenizer import TextTokenizer
+from xmdetr.language.tokens import Tokens, pad_tokens
 
 _WIDTH = 128
 

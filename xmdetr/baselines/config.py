@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from xmdetr.options import BaselineName
+from xmdetr.constants import BaselineName
 
 
 class BaselineConfig(Struct, frozen=True, kw_only=True):

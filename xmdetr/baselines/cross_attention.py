@@ -7,7 +7,7 @@ from xmdetr.baselines.blocks import AttentionBlock, FeedForward
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.frozen_text import FrozenText
 from xmdetr.baselines.network import Fused, Inputs, Network
-from xmdetr.batches.tokens import Tokens
+from xmdetr.language.tokens import Tokens
 
 
 class _Layer(nn.Module):

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 from mdetr.models.standardising import Standardiser
 from mdetr.models.text import build_text_encoder, run_text_encoder
 from mdetr.weights import assign_weights, weights_hash
-from xmdetr.batches.text_states import TextStates
 from xmdetr.language.pretrained import read_encoder, read_text_config
+from xmdetr.vqa.text_states import TextStates
 
 
 class FrozenText(nn.Module):

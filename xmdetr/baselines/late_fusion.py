@@ -6,7 +6,7 @@ from torch import nn
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.frozen_text import FrozenText
 from xmdetr.baselines.network import Fused, Inputs, Network
-from xmdetr.batches.tokens import Tokens
+from xmdetr.language.tokens import Tokens
 
 
 class LateFusion(Network):

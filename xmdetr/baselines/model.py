@@ -15,7 +15,6 @@ from mdetr.weights import Weights, weights_hash
 from xmdetr.baselines.choices import ChoiceHead
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.cross_attention import CrossAttention
-from xmdetr.baselines.eyes import Eyes
 from xmdetr.baselines.frozen_text import FrozenText
 from xmdetr.baselines.late_fusion import LateFusion
 from xmdetr.baselines.lstm import Lstm
@@ -23,12 +22,20 @@ from xmdetr.baselines.network import Inputs, Network
 from xmdetr.baselines.stacked_attention import StackedAttention
 from xmdetr.baselines.top_down import TopDown
 from xmdetr.baselines.transformer import Transformer
+from xmdetr.baselines.vision import Vision
 from xmdetr.baselines.visualbert import VisualBert
+from xmdetr.constants import ARCHITECTURE, BaselineName
 from xmdetr.data.answers import AnswerList
 from xmdetr.data.regions import RegionFeatures
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.options import BaselineName
-from xmdetr.vqa.answering_model import AnsweringModel, Choices, Ranking, Response, Sight, ranking
+from xmdetr.vqa.answering_model import (
+    AnsweringModel,
+    Choices,
+    Preprocessing,
+    Ranking,
+    Response,
+    ranking,
+)
 
 _NEVER = -1e4
 _NETWORKS: dict[BaselineName, type[Network]] = {
@@ -43,6 +50,8 @@ _NETWORKS: dict[BaselineName, type[Network]] = {
 
 
 class Baseline(AnsweringModel):
+    unused_options = (*ARCHITECTURE, "text_tokenizer_type", "answers", "english_model")
+
     def __init__(
         self,
         config: BaselineConfig,
@@ -52,8 +61,8 @@ class Baseline(AnsweringModel):
     ) -> None:
         super().__init__(tokenizer, answers)
         tokenizer.backend.enable_truncation(config.max_tokens)
-        self.eyes, self._regions = Eyes(config), regions
-        self.network = _NETWORKS[config.name](config, self.eyes.channels, tokenizer.size)
+        self.vision, self._regions = Vision(config), regions
+        self.network = _NETWORKS[config.name](config, self.vision.channels, tokenizer.size)
         self.classes = answers.by_head[UNIFIED_HEAD][:-1]  # it never says "unknown"
         self.dropout = nn.Dropout(0)
         self.classifier = nn.Linear(self.network.width, len(self.classes))
@@ -62,17 +71,19 @@ class Baseline(AnsweringModel):
         self.choice_head = (
             ChoiceHead(tokenizer, self.network.width) if config.multiple_choice else None
         )
-        self.sight = Sight(config.backbone or "", config.picture_size, is_square=True)
+        self.preprocessing = Preprocessing(
+            config.backbone or "", config.picture_size, is_square=True
+        )
         self.longest_text = config.max_tokens
-        self.backbone_hash = weights_hash(self.eyes.backbone.state_dict())
+        self.backbone_hash = weights_hash(self.vision.backbone.state_dict())
         frozen = {n: p for n, p in self.network.named_parameters() if not p.requires_grad}
         frozen_hash = self.backbone_hash + weights_hash(frozen)
         self.config = msgspec.structs.replace(config, frozen_hash=frozen_hash)
         self.eval()
 
     @property
-    def picture_stage(self) -> Eyes:
-        return self.eyes
+    def picture_stage(self) -> Vision:
+        return self.vision
 
     @property
     def frozen_text(self) -> FrozenText | None:
@@ -87,7 +98,7 @@ class Baseline(AnsweringModel):
         return torch.from_numpy(self._regions[picture])
 
     def start_training(self, dropout: float) -> None:
-        self.train().eyes.eval()
+        self.train().vision.eval()
         for module in self.modules():
             if isinstance(module, nn.Dropout):
                 module.p = dropout
@@ -95,14 +106,14 @@ class Baseline(AnsweringModel):
             self.frozen_text.eval()
 
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
-        self.eyes.place(device)
+        self.vision.place(device)
         if self.frozen_text:
             specialise_text_encoder(self.frozen_text.encoder, device, dtype)
         self.to(device)
 
     def inputs(self, pictures: Sequence[Tensor], token_ids: Tensor, keep: Tensor) -> Inputs:
-        cells, corners = torch.stack(list(pictures)).split([self.eyes.channels, 4], 2)
-        return Inputs(self.eyes.scaler(cells), corners, token_ids, keep)
+        cells, corners = torch.stack(list(pictures)).split([self.vision.channels, 4], 2)
+        return Inputs(self.vision.scaler(cells), corners, token_ids, keep)
 
     def logits(self, fused: Tensor, choices: Choices) -> tuple[Tensor, dict[int, Tensor]]:
         """[questions, classes], and by row those of the questions that have choices."""

@@ -5,7 +5,7 @@ from torch import nn
 from xmdetr.baselines.blocks import AttentionBlock, FeedForward
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.network import Fused, Inputs, Network, attended
-from xmdetr.batches.tokens import Tokens
+from xmdetr.language.tokens import Tokens
 
 
 class Transformer(Network):

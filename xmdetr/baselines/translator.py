@@ -1,6 +1,7 @@
 """Machine translation by any sequence-to-sequence model. xMDETR itself never uses it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -9,7 +10,6 @@ from transformers import AutoModelForSeq2SeqLM
 from mdetr.errors import UserError
 from xmdetr.data.sources import FINEWEB_NAMES
 from xmdetr.engine.hardware import Hardware
-from xmdetr.options import TranslateOptions
 from xmdetr.vqa.stock import pretrained, pretrained_tokenizer
 
 _NLLB_CODES = FINEWEB_NAMES | {"en": "eng_Latn", "zh": "zho_Hans"}
@@ -17,9 +17,20 @@ _MARIAN_CHINESE = ("cmn_Hans", "cmn", "zh_CN", "zh_cn")
 _MOST_TOKENS = 500
 
 
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """All that decides a translation."""
+
+    model: str
+    source_lang: str
+    lang: str
+    prefix: str | None
+    beams: int
+
+
 class Translator:
-    def __init__(self, options: TranslateOptions, hardware: Hardware) -> None:
-        self._device, name = hardware.device, options.model
+    def __init__(self, task: Task, hardware: Hardware) -> None:
+        self.task, self._device, name = task, hardware.device, task.model
         self._model = pretrained(AutoModelForSeq2SeqLM, name).to(hardware.device, hardware.dtype)
         try:
             self._tokenizer = pretrained_tokenizer(name)
@@ -28,16 +39,16 @@ class Translator:
                 f"Could not load the tokenizer of {name} ({type(error).__name__}). Marian's needs "
                 "SentencePiece: in xMDETR's folder, run pip install '.[translate]'."
             ) from None
-        self._settings: dict[str, Any] = {"num_beams": options.beams, "do_sample": False}
+        self._settings: dict[str, Any] = {"num_beams": task.beams, "do_sample": False}
         is_marian = self._model.config.model_type == "marian"
-        self.target_token = _target_token(self._tokenizer, options) if is_marian else ""
-        self.prefix = self.target_token + _prefix(self._model.config, options)
+        self.target_token = _target_token(self._tokenizer, task) if is_marian else ""
+        self.prefix = self.target_token + _prefix(self._model.config, task)
         if hasattr(self._tokenizer, "src_lang"):  # one model for many languages
-            self._tokenizer.src_lang = self._code(options.source_lang, name)
-            target = self._tokenizer.convert_tokens_to_ids(self._code(options.lang, name))
+            self._tokenizer.src_lang = self._code(task.source_lang, name)
+            target = self._tokenizer.convert_tokens_to_ids(self._code(task.lang, name))
             self._settings["forced_bos_token_id"] = target
         stated = [getattr(self._tokenizer, side, None) for side in ("source_lang", "target_lang")]
-        if stated == [options.lang, options.source_lang]:
+        if stated == [task.lang, task.source_lang]:
             raise UserError(
                 f"{name} translates {stated[0]} into {stated[1]}. Give the reverse model."
             )
@@ -67,12 +78,12 @@ class Translator:
         raise UserError(f"{name} knows no language {lang}. Give its own code, such as {known[-2]}.")
 
 
-def _target_token(tokenizer: Any, options: TranslateOptions) -> str:
+def _target_token(tokenizer: Any, task: Task) -> str:
     """A Marian model with several target languages picks one by a first token, such as >>deu<<."""
     codes = [t[2:-2] for t in tokenizer.get_vocab() if t.startswith(">>") and t.endswith("<<")]
-    if len(codes) < 2 or (options.prefix or "").startswith(">>"):
+    if len(codes) < 2 or (task.prefix or "").startswith(">>"):
         return ""
-    lang, long = options.lang, _NLLB_CODES.get(options.lang, options.lang)
+    lang, long = task.lang, _NLLB_CODES.get(task.lang, task.lang)
     names = [lang, lang.replace("-", "_"), long, *_MARIAN_CHINESE * (lang == "zh")]
     names.append(long.partition("_")[0] if lang in _NLLB_CODES or long.endswith("_Latn") else lang)
     if found := [name for name in names if name in codes]:
@@ -80,22 +91,22 @@ def _target_token(tokenizer: Any, options: TranslateOptions) -> str:
     if getattr(tokenizer, "target_lang", None) in names:  # the tokens are the reverse model's
         return ""
     raise UserError(
-        f"{options.model} knows no language {lang}. Give --lang one of its own codes: "
+        f"{task.model} knows no language {lang}. Give --lang one of its own codes: "
         f"{', '.join(sorted(codes))}."
     )
 
 
-def _prefix(config: Any, options: TranslateOptions) -> str:
-    if options.prefix is not None:
-        return options.prefix
+def _prefix(config: Any, task: Task) -> str:
+    if task.prefix is not None:
+        return task.prefix
     if config.model_type != "t5":
         return ""
-    task = (config.task_specific_params or {}).get(
-        f"translation_{options.source_lang}_to_{options.lang}"
+    known = (config.task_specific_params or {}).get(
+        f"translation_{task.source_lang}_to_{task.lang}"
     )
-    if task is None:
+    if known is None:
         raise UserError(
-            f"{options.model} does not translate {options.source_lang} into {options.lang}. Choose "
+            f"{task.model} does not translate {task.source_lang} into {task.lang}. Choose "
             "another --model, or give its --prefix."
         )
-    return task["prefix"]
+    return known["prefix"]

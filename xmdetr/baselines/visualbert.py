@@ -7,7 +7,7 @@ from transformers import BertForMaskedLM
 from mdetr.errors import UserError
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.network import Fused, Inputs, Network
-from xmdetr.batches.tokens import Tokens
+from xmdetr.language.tokens import Tokens
 from xmdetr.vqa.stock import pretrained
 
 

@@ -1,18 +1,16 @@
 """What was submitted and how it ended, kept in the sweep's jobs/ folder."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 import xxhash
 
 from mdetr.errors import UserError
 from xmdetr.cluster.plan import Task
-from xmdetr.files import read_json, write_json
+from xmdetr.files import locked, read_json, write_json
 
 
 class Submission(msgspec.Struct):
@@ -59,39 +57,19 @@ class Ledger:
     def forget_attempt(self, task: Task) -> None:
         self._path(task, "attempt.json").unlink(missing_ok=True)
 
-    @contextmanager
-    def submitting(self) -> Iterator[None]:
-        with _opened(self.root / "jobs" / "submit.lock") as lock:
-            if not _try_lock(lock, fcntl.LOCK_EX):
-                raise UserError(f"Another submit is at work on {self.root}. Wait for it to end.")
-            yield
+    def submitting(self) -> AbstractContextManager[None]:
+        busy = f"Another submit is at work on {self.root}. Wait for it to end."
+        return locked(self.root / "jobs" / "submit.lock", busy)
 
-    @contextmanager
-    def running_here(self, task: Task) -> Iterator[int]:
-        """Wait for the task's lock. It is held while any process keeps the yielded descriptor."""
-        with _opened(self._path(task, "running.lock")) as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield lock.fileno()
+    def running_here(self, task: Task) -> AbstractContextManager[None]:
+        return locked(self._path(task, "running.lock"))
 
     def is_running_here(self, task: Task) -> bool:
-        path = self._path(task, "running.lock")
-        if not path.exists():
+        if not (path := self._path(task, "running.lock")).exists():
             return False
-        with _opened(path) as lock:
-            return not _try_lock(lock, fcntl.LOCK_SH)
+        with suppress(UserError), locked(path, "busy", seconds=0):
+            return False
+        return True
 
     def _path(self, task: Task, name: str) -> Path:
         return self.root / "jobs" / task.name / name
-
-
-def _opened(path: Path) -> IO[str]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.open("a+")
-
-
-def _try_lock(file: IO[str], kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -50,7 +50,7 @@ def run_to_end(worker: Worker, signals: list[int]) -> None:
             if signals:
                 os.kill(int(job.job_id), signal.SIGTERM)  # the id is that of our child process
             time.sleep(0.1)
-        with ledger.running_here(task):  # ranks may outlive an executor that was killed
+        with ledger.running_here(task):  # a worker may outlive an executor that was killed
             attempt = ledger.attempt(task)
         # The executor gives up after six starts.
         if not (attempt and attempt.outcome == "requeued"):

@@ -3,14 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from mdetr.errors import UserError
 from xmdetr.cluster.resources import Resources
-from xmdetr.cluster.sweep import STAGES, Sweep
+from xmdetr.cluster.sweep import Sweep
 from xmdetr.data.locations import dictionary_files
 from xmdetr.stored.manifest import manifest_at, source_id
 from xmdetr.stored.results import own_split_name, read_results
@@ -24,6 +24,7 @@ class Task:
     options: dict[str, Any]
     resources: Resources
     parent: "Task | None"
+    switches: frozenset[str] = frozenset()
 
     @property
     def folder(self) -> Path:
@@ -58,7 +59,6 @@ class Task:
 
     @property
     def arguments(self) -> list[str]:
-        switches = {one.name for one in fields(STAGES[self.stage]) if one.default is False}
         words = [self.stage]
         # Not one of `options`, whose change would mark the runs of an earlier submit as outdated.
         on_gpu = {"device": "cuda"} if self.resources.gpus else {}
@@ -66,7 +66,7 @@ class Task:
             if value is True:
                 words.append(f"--{name}")
             elif value is False:
-                words += [] if name in switches else [f"--no_{name}"]
+                words += [] if name in self.switches else [f"--no_{name}"]
             else:
                 words += [f"--{name}", *map(str, value if isinstance(value, list) else [value])]
         return words
@@ -89,7 +89,7 @@ def _tasks_of(sweep: Sweep, seed: int, lang: str) -> Iterator[Task]:
         options |= {"lang": lang, "seed": seed, **own, "output_dir": str(sweep.output_dir / name)}
         if parent:
             options["load"] = str(parent.folder)
-        return Task(name, stage, options, sweep.resources[stage], parent)
+        return Task(name, stage, options, sweep.resources[stage], parent, sweep.switches)
 
     runs: list[Task] = []
     newest = None

@@ -10,6 +10,7 @@ from xmdetr.cluster.ledger import Ledger, Submission
 from xmdetr.cluster.plan import Task
 from xmdetr.cluster.squeue import queued_jobs
 from xmdetr.files import read_json
+from xmdetr.markup import plain_table
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,8 @@ def table(statuses: dict[Task, Status]) -> str:
     for task, status in statuses.items():
         job_id = status.submission.job_id if status.submission else ""
         rows.append((task.name, status.state, job_id, status.detail))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     counts = Counter(status.state for status in statuses.values())
-    return "\n".join([*lines, ", ".join(f"{n} {state}" for state, n in counts.items())])
+    return "\n".join([plain_table(rows), ", ".join(f"{n} {state}" for state, n in counts.items())])
 
 
 def outdated(statuses: dict[Task, Status]) -> list[str]:

@@ -2,27 +2,20 @@
 
 import difflib
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, get_args, get_type_hints
 
 import msgspec
 
 from mdetr.errors import UserError
-from xmdetr import options
 from xmdetr.cluster.resources import Positive, Resources
 from xmdetr.files import read_json
 from xmdetr.repeats import by_key
 
 ALL = "all"
-STAGES: dict[str, type] = {
-    "train": options.TrainOptions,
-    "contrastive": options.ContrastiveOptions,
-    "finetune": options.FinetuneOptions,
-    "evaluate": options.EvaluateOptions,
-}
+STAGES = ("train", "contrastive", "finetune", "evaluate")
 _SET_BY = {"lang": "languages", "seed": "seeds", "output_dir": "output_dir", "n_shot": "shots"}
 _PLACEHOLDERS = ("{data}", "{lang}", "{seed}")
 _SPECIAL_IN_LOG_PATHS = re.compile(r"""[%\\'"\x00-\x1f]""")  # to SLURM or submitit
@@ -54,11 +47,19 @@ class Sweep:
     stages: list[str]
     options: dict[tuple[str, str], dict[str, Any]]  # by stage and language
     resources: dict[str, Resources]  # by stage
+    switches: frozenset[str]  # options that are off unless given
 
 
 def read_sweep(
-    path: Path, output_dir: Path | None = None, data: Path | None = None, default_gpus: int = 1
+    path: Path,
+    kinds: Mapping[str, type],
+    output_dir: Path | None = None,
+    data: Path | None = None,
+    default_gpus: int = 1,
 ) -> Sweep:
+    """`kinds` are the dataclasses of the stages' options."""
+    types = {stage: get_type_hints(kinds[stage]) for stage in STAGES}
+    switches = {one.name for kind in kinds.values() for one in fields(kind) if one.default is False}
     try:
         content = _stripped(read_json(path, dict[str, Any]))
     except RecursionError:
@@ -66,7 +67,7 @@ def read_sweep(
     try:
         layout = _checked_layout(content)
         chosen = {
-            (stage, lang): _options(layout, stage, lang)
+            (stage, lang): _options(layout, types, stage, lang)
             for stage in STAGES
             for lang in layout.languages
         }
@@ -78,7 +79,7 @@ def read_sweep(
         raise UserError(f"{path}, {error}") from None
     lists = (layout.languages, layout.shots, layout.seeds, layout.stages)
     inputs = str(Path(data or layout.data or "data").expanduser())
-    return Sweep(path, folder.absolute(), inputs, *lists, chosen, resources)
+    return Sweep(path, folder.absolute(), inputs, *lists, chosen, resources, frozenset(switches))
 
 
 def _checked_layout(content: dict[str, Any]) -> _Layout:
@@ -100,7 +101,7 @@ def _checked_layout(content: dict[str, Any]) -> _Layout:
     return layout
 
 
-def _options(layout: _Layout, stage: str, lang: str) -> dict[str, Any]:
+def _options(layout: _Layout, types: ByStage, stage: str, lang: str) -> dict[str, Any]:
     """The more particular setting wins. Those under `all` go to the stages that have them."""
     merged: dict[str, Any] = {}
     own = layout.language_options.get(lang, {})
@@ -108,16 +109,16 @@ def _options(layout: _Layout, stage: str, lang: str) -> dict[str, Any]:
         _require_known(groups, [ALL, *STAGES], section)
         for group in (ALL, stage):
             place = f"{section}.{group}"
-            known = [name for one in STAGES if group in (ALL, one) for name in _types(one)]
+            known = [name for one in STAGES if group in (ALL, one) for name in types[one]]
             spelt = ((key.replace("-", "_"), value) for key, value in groups.get(group, {}).items())
             for name, value in by_key(spelt, place, "the option").items():
                 _require_known([name], known, place)
                 if name in _SET_BY and (name, group) != ("n_shot", "train"):
                     _fail(place, f"the sweep sets {name} itself. Use {_SET_BY[name]!r} at the top.")
-                if name == "load" and group not in (ALL, min(layout.stages, key=[*STAGES].index)):
+                if name == "load" and group not in (ALL, min(layout.stages, key=STAGES.index)):
                     _fail(place, "only the first stage takes load. Remove it, or change stages.")
-                if name in _types(stage):
-                    merged[name] = _option_value(value, _types(stage)[name], f"{place}.{name}")
+                if name in types[stage]:
+                    merged[name] = _option_value(value, types[stage][name], f"{place}.{name}")
     return {name: value for name, value in merged.items() if value is not None}
 
 
@@ -141,11 +142,6 @@ def _resources(layout: _Layout, stage: str, default_gpus: int) -> Resources:
         _require_known(given, Resources.__struct_fields__, f"resources.{group}")
         merged |= given
     return _convert(merged, Resources, f"resources of {stage}")
-
-
-@cache
-def _types(stage: str) -> dict[str, Any]:
-    return get_type_hints(STAGES[stage])
 
 
 def _stripped(value: Any) -> Any:

@@ -4,16 +4,18 @@ submitit requeues from inside its signal handler, on the first node, at once. So
 the signal to itself until the ranks have saved and left, and only then passes it on.
 """
 
+import logging
+import math
 import os
 import signal
 import socket
-import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import submitit
 
@@ -22,12 +24,14 @@ from xmdetr.cluster.plan import Task
 from xmdetr.cluster.squeue import queued_jobs
 from xmdetr.engine.signals import STOP_SIGNALS, STOPPED_EARLY, on_stop_signals
 
+if TYPE_CHECKING:
+    from torch.distributed.elastic.multiprocessing import PContext
+
 MAX_FRUITLESS = 3
 UNLIMITED_TIMEOUTS = sys.maxsize
 
 _STOPPED = {STOPPED_EARLY, *(-number for number in STOP_SIGNALS)}  # a rank's exit statuses
 _SAVING_SHARE = 0.8  # of the warning; the rest is for requeueing
-_LAST_WORDS_SECONDS = 30  # for the other ranks to save, and to report a failure
 _EARLIEST_WARNING_SECONDS = 60  # SLURM may warn this much sooner than asked
 
 
@@ -43,15 +47,15 @@ class Worker(submitit.helpers.Checkpointable):
         warning = signal.Signals[f"SIG{job.USR_SIG}"]
         lock = ledger.running_here(task) if job.cluster == "local" else nullcontext()
         signals: list[int] = []
-        with on_stop_signals(signals.append), lock as descriptor:
+        with on_stop_signals(signals.append), lock:
             fruitless = (ledger.attempt(task) or Attempt("started")).fruitless
             if job.node == 0:
                 ledger.record(task, Attempt("started", fruitless=fruitless))
             saved, started = self._checkpoints(), time.monotonic()
-            statuses = self._wait(self._start_ranks(job, descriptor), signals)
-            if not (signals or _STOPPED.intersection(statuses)):
-                if any(statuses):
-                    self._fail(job, f"exit status {next(filter(None, statuses))}")
+            statuses = self._wait(self._start_ranks(job), signals)
+            if not (signals or (statuses and statuses[0] in _STOPPED)):
+                if statuses:
+                    self._fail(job, f"exit status {statuses[0]}")
                 sys.exit(0)
             # An error from another node would have SLURM kill the first while it saves.
             if job.node or (task.product.exists() and not task.is_outdated):
@@ -71,43 +75,34 @@ class Worker(submitit.helpers.Checkpointable):
         signal.raise_signal(warning)
         raise AssertionError("submitit's handler requeues and exits")
 
-    def _start_ranks(
-        self, job: submitit.JobEnvironment, lock: int | None
-    ) -> list[subprocess.Popen]:
-        per_node = self.task.resources.ranks_per_node
-        cpus = int(os.environ.get("SLURM_CPUS_PER_TASK") or os.cpu_count() or 1)
-        threads = {"OMP_NUM_THREADS": str(max(1, cpus // per_node))}
-        is_alone = job.cluster == "local" and per_node == 1
-        shared = {**({} if is_alone else threads), **os.environ, **self.environment}
-        shared |= {"WORLD_SIZE": str(job.num_nodes * per_node), **_meeting_place(job)}
-        return [
-            subprocess.Popen(
-                [*self.program, *self.task.arguments],
-                env=shared | {"RANK": str(job.node * per_node + rank), "LOCAL_RANK": str(rank)},
-                pass_fds=[] if lock is None else [lock],
-            )
-            for rank in range(per_node)
-        ]
+    def _start_ranks(self, job: submitit.JobEnvironment) -> "PContext":
+        from torch.distributed.elastic.multiprocessing import DefaultLogsSpecs, start_processes
 
-    def _wait(self, ranks: list[subprocess.Popen], signals: list[int]) -> list[int]:
-        """The exit statuses of the ranks that ended by themselves. Any others are killed."""
-        deadline = float("inf")
-        while None in (statuses := [rank.poll() for rank in ranks]) and time.monotonic() < deadline:
-            if deadline == float("inf"):
-                if signals or _STOPPED.intersection(statuses):
-                    cause = signal.Signals(signals[0]).name if signals else "a rank's request"
-                    print(f"Stopping the ranks on {cause}.", flush=True)
-                    for rank in ranks:
-                        rank.terminate()
-                    saving = _SAVING_SHARE * self.task.resources.warning_seconds
-                    deadline = time.monotonic() + saving
-                elif any(statuses):
-                    deadline = time.monotonic() + _LAST_WORDS_SECONDS
+        ranks = range(self.task.resources.ranks_per_node)
+        cpus = int(os.environ.get("SLURM_CPUS_PER_TASK") or os.cpu_count() or 1)
+        threads = {"OMP_NUM_THREADS": str(max(1, cpus // len(ranks)))}
+        is_alone = job.cluster == "local" and len(ranks) == 1
+        shared = {**({} if is_alone else threads), **os.environ, **self.environment}
+        shared |= {"WORLD_SIZE": str(job.num_nodes * len(ranks)), **_meeting_place(job)}
+        own = [{"RANK": str(job.node * len(ranks) + n), "LOCAL_RANK": str(n)} for n in ranks]
+        arguments = dict.fromkeys(ranks, (*self.program[1:], *self.task.arguments))
+        variables, logs = {n: shared | own[n] for n in ranks}, DefaultLogsSpecs(os.devnull)
+        # In the main thread, it would take over our signals.
+        with ThreadPoolExecutor(1) as pool:
+            logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)
+            return pool.submit(
+                start_processes, "rank", self.program[0], arguments, variables, logs
+            ).result()
+
+    def _wait(self, ranks: "PContext", signals: list[int]) -> list[int]:
+        """The statuses of the ranks that failed or stopped, the first first. It ends the others."""
+        while not signals:
+            if ended := ranks.wait(0):
+                return [failure.exitcode for failure in ended.failures.values()]
             time.sleep(0.05)
-        for rank in ranks:
-            rank.kill()
-            rank.wait()
-        return [status for status in statuses if status is not None]
+        print(f"Stopping the ranks on {signal.Signals(signals[0]).name}.", flush=True)
+        ranks.close(timeout=math.ceil(_SAVING_SHARE * self.task.resources.warning_seconds))
+        return []
 
     def _is_cancelled(self, job: submitit.JobEnvironment, terminations: list[int]) -> bool:
         """Only in a pre-emption's grace time does a job get SIGTERM and still count as running.

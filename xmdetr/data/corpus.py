@@ -116,6 +116,7 @@ def passages_of(part: str) -> Iterator[str]:
 
 
 def _documents(part: str) -> Iterable[str | None]:
+    """`datasets` reads these files too, but names no line when one is damaged."""
     path = Path(part)
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
     if part.startswith(HUB_PREFIX) or path.is_dir():

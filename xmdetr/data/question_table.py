@@ -11,12 +11,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from filelock import FileLock
 
 from mdetr.errors import UserError
 from xmdetr.data.question_files import files_of, read_questions
 from xmdetr.data.records import Question
-from xmdetr.files import written_whole
+from xmdetr.files import locked, written_whole
 from xmdetr.stored import identity
 
 _READER_VERSION = 4  # raise it when a reader's output changes, to retire cached tables
@@ -105,8 +104,7 @@ def _counted(strings: pa.Array) -> dict[str, int]:
 def _stored_table(path: Path, scene_graphs: Sequence[Path], cache_dir: Path) -> Path:
     contents = identity.of_files(*files_of(path), *scene_graphs)
     table = cache_dir / "tables" / f"{contents}-{_READER_VERSION}.arrow"
-    table.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{table}.lock"):  # one rank parses, the others wait
+    with locked(Path(f"{table}.lock")):  # one rank parses, the others wait
         if not table.exists():
             questions = read_questions(path, scene_graphs)
             with written_whole(table) as scratch, pa.ipc.new_stream(str(scratch), _SCHEMA) as out:

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from xmdetr.constants import PUBLISHED_MDETR
+from xmdetr.files import PACKAGED
+
 PICTURES_URL = "https://downloads.cs.stanford.edu/nlp/data/gqa/images.zip"
 PICTURES_BYTES = 21_817_965_542
 PICTURES_SHA256 = "02ce5c49c793accd5305356de9c39a50f80a7aaac193b0203de30dbbc65bde62"
@@ -35,6 +38,15 @@ def licence_file(path: Path) -> Path:
     return Path(f"{path.absolute()}.licence")
 
 
-def noted_licence(path: Path) -> str | None:
-    note = licence_file(path)
-    return note.read_text("utf-8-sig", "replace").strip() if note.is_file() else None
+def licence_of(source: str) -> str:
+    path = Path(source)
+    if (note := licence_file(path)).is_file():
+        return note.read_text("utf-8-sig", "replace").strip()
+    if path.is_file() and path.resolve().parent == (PACKAGED / "dictionaries").resolve():
+        return "Apache-2.0; model-labelled"
+    if source == PUBLISHED_MDETR or path.name.startswith("finetune_gqa_"):
+        return LICENCES["MDETR"]
+    if path.parent.parent.name in ("fewshot", "few_shot"):
+        return LICENCES["xGQA"]
+    name = next((name for name in LICENCES if "/" in name and name in source), path.name)
+    return LICENCES.get(name, "Not recorded")

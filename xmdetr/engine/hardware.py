@@ -1,22 +1,19 @@
-"""The device, the number format, and the memory allocator."""
+"""The device and the number format."""
 
-import ctypes
 import logging
-import mmap
 import os
-import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 
 from mdetr.errors import UserError
+from xmdetr.constants import Precision
 from xmdetr.engine.gpus import given_gpus
-from xmdetr.options import Precision
 
 log = logging.getLogger(__name__)
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-_HUGE_HEAP_BYTES = 4 << 30
 _REMEDY = "See docs/install.md, or give --device cpu (in a sweep, set gpus to 0)."
 
 
@@ -25,8 +22,23 @@ class Hardware:
     device: torch.device
     dtype: torch.dtype
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        is_rounded = self.dtype == torch.bfloat16
+        with self.exact(), torch.autocast(self.device.type, torch.bfloat16, is_rounded):
+            yield
+
+    @contextmanager
+    def exact(self) -> Iterator[None]:
+        """cuDNN would round fp32 convolutions. The setting is the whole process's."""
+        if self.device.type == "cpu" or self.dtype != torch.float32:
+            yield
+            return
+        before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+        try:
+            yield
+        finally:
+            torch.backends.cudnn.allow_tf32 = before
 
 
 def choose_hardware(
@@ -38,10 +50,7 @@ def choose_hardware(
         raise UserError(f"The precision {precision!r} is unknown. Use auto, fp32 or bf16.")
     if device.type == "cuda":
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        if precision == "fp32":
-            torch.backends.cudnn.allow_tf32 = False
     else:
-        _keep_freed_memory()
         features = torch.cpu.get_capabilities()
         has_bf16 = any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
     use_bf16 = precision == "bf16" or (precision == "auto" and has_bf16)
@@ -87,27 +96,3 @@ def _choose_device(name: str) -> torch.device:
     if cause := _why_unusable(device):
         raise UserError(f"GPU {index} cannot be used. {cause} {_REMEDY}")
     return device
-
-
-def _keep_freed_memory() -> None:
-    """glibc gives each large tensor back to the kernel; faulting it in again costs 2x to 4x."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
-        _ask_for_huge_pages(libc)
-
-
-def release_free_memory() -> None:
-    """Each new picture size leaves holes in the heap that fit no later tensor."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(_HUGE_HEAP_BYTES))
-
-
-def _ask_for_huge_pages(libc: ctypes.CDLL) -> None:
-    """Mark the heap's next gigabytes. They take no memory until they are used."""
-    libc.malloc.restype = ctypes.c_void_p
-    if address := libc.malloc(ctypes.c_size_t(_HUGE_HEAP_BYTES)):
-        page = ctypes.c_void_p(address - address % mmap.PAGESIZE)
-        libc.madvise(page, ctypes.c_size_t(_HUGE_HEAP_BYTES), mmap.MADV_HUGEPAGE)
-        libc.free(ctypes.c_void_p(address))

@@ -65,15 +65,17 @@ def _parcels(
         generator=torch.Generator(),  # or starting a loader would draw from the model's
     )
     # A signal to the whole job reaches the workers too, and must leave them running.
+    others = set(multiprocessing.active_children())
     with stop_signals_held_back():
         parcels: Any = iter(loader)
+    workers = set(multiprocessing.active_children()) - others
     try:
         yield parcels
     finally:
-        if ranks.num_workers:
+        if workers:
             # Left to Python's exit, they would get a SIGTERM and be waited for without end.
-            parcels._shutdown_workers()
-            for worker in parcels._workers:
+            parcels.__del__()
+            for worker in workers:
                 worker.kill()
 
 

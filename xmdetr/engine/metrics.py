@@ -3,12 +3,13 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from xmdetr.engine.board import Board
+from torch.utils.tensorboard import SummaryWriter
+
 from xmdetr.files import unwritable
 
 _METRICS, _VALIDATION, _BOARD = "metrics.jsonl", "validation.jsonl", "tensorboard"
@@ -27,7 +28,7 @@ class Metrics:
                 self._sizes[name] = min(file.tell(), state["sizes"][name] if state else 0)
                 file.truncate(self._sizes[name])
         with _writing(folder / _BOARD):
-            self._board = Board(folder / _BOARD, step + 1 if state else 0)
+            self._board = SummaryWriter(str(folder / _BOARD), purge_step=step + 1 if state else 0)
 
     def add(self, stream: str, row: dict[str, float]) -> None:
         """`row` has step, lr, samples and seconds, and any values to average."""
@@ -53,12 +54,18 @@ class Metrics:
                 os.fsync(file.fileno())
         return {"pending": self._pending, "sizes": self._sizes}
 
+    def close(self) -> None:
+        with suppress(OSError):  # all was flushed, or its failure has been raised
+            self._board.close()
+
     def _write(self, name: str, step: int, stream: str, values: dict[str, float]) -> None:
         line = json.dumps({"step": step, "stream": stream, **values}).encode() + b"\n"
         with _writing(self._folder / name), (self._folder / name).open("ab") as file:
             file.write(line)
         with _writing(self._folder / _BOARD):
-            self._board.add(step, {f"{stream}/{key}": value for key, value in values.items()})
+            for key, value in values.items():
+                self._board.add_scalar(f"{stream}/{key}", value, step)
+            self._board.flush()
         self._sizes[name] += len(line)
 
 

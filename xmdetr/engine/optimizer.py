@@ -1,7 +1,7 @@
-"""One update: gradients over all micro-batches and ranks, then AdamW or Muon."""
+"""One update: gradients over all micro-batches and ranks, then each weight's rule."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,8 +12,8 @@ from mdetr.weights import Weights
 from xmdetr.engine.ranks import Ranks
 from xmdetr.engine.stream import Batch, Objective
 
-_MOMENTS = ("exp_avg", "exp_avg_sq", "momentum_buffer")
-_MUON_MOMENTUM = 0.8  # short, as suits small batches
+ADAMW = partial(torch.optim.AdamW, fused=True)
+Rule = tuple[Callable[..., torch.optim.Optimizer], float]  # an optimizer and its learning rate
 
 
 @dataclass(frozen=True)
@@ -32,23 +32,19 @@ class Optimizer:
     def __init__(
         self,
         parameters: Mapping[str, nn.Parameter],
-        rates: Mapping[str, float],
+        rules: Mapping[str, Rule],
         weight_decay: float,
         clip_max_norm: float,
         ranks: Ranks,
-        muon_matrices: Collection[str] = (),
     ) -> None:
         self.parameters, self._clip_max_norm, self._ranks = parameters, clip_max_norm, ranks
         sizes = [parameter.numel() for parameter in parameters.values()]
         self.gradients = torch.zeros(sum(sizes), device=ranks.hardware.device)
         for parameter, part in zip(parameters.values(), self.gradients.split(sizes), strict=True):
             parameter.grad = part.as_strided(parameter.shape, parameter.stride())
-        adamw = partial(torch.optim.AdamW, fused=True)
-        # Scaled like this, Muon's steps are as long as AdamW's at the same rate.
-        muon = partial(torch.optim.Muon, momentum=_MUON_MOMENTUM, adjust_lr_fn="match_rms_adamw")
         groups = defaultdict(list)
         for name, parameter in parameters.items():
-            groups[muon if name in muon_matrices else adamw, rates[name]].append(parameter)
+            groups[rules[name]].append(parameter)
         self._rules: list[tuple[torch.optim.Optimizer, float]] = [
             (rule(group, weight_decay=weight_decay), rate) for (rule, rate), group in groups.items()
         ]
@@ -98,11 +94,12 @@ class Optimizer:
 
     @torch.no_grad()
     def load_state_dict(self, state: Weights) -> None:
-        for name, parameter in self.parameters.items():
-            parameter.copy_(state[f"weights/{name}"])
-            own = self._states[parameter]
-            if (step := state.get(f"step/{name}")) is not None:
-                own["step"] = step.to(parameter.device, copy=True)
-            for kind in _MOMENTS:
-                if (moment := state.get(f"{kind}/{name}")) is not None:
-                    own[kind] = torch.empty_like(parameter).copy_(moment)
+        for key, value in state.items():
+            kind, _, name = key.partition("/")
+            parameter = self.parameters[name]
+            if kind == "weights":
+                parameter.copy_(value)
+            elif kind == "step":
+                self._states[parameter][kind] = value.to(parameter.device, copy=True)
+            elif kind != "best":
+                self._states[parameter][kind] = torch.empty_like(parameter).copy_(value)

@@ -6,7 +6,7 @@ import os
 import re
 import signal
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -17,9 +17,10 @@ from torch import Tensor
 from torch import distributed as dist
 
 from mdetr.errors import UserError
+from xmdetr.constants import Precision
+from xmdetr.data.sampling import share_of
 from xmdetr.engine.hardware import Hardware, choose_hardware
 from xmdetr.engine.signals import Stopped, StopRequests
-from xmdetr.options import CommonOptions
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,9 @@ class Ranks:
     @property
     def is_first(self) -> bool:
         return self.rank == 0
+
+    def share(self, items: Sequence[T]) -> Sequence[T]:
+        return share_of(items, self.rank, self.size)
 
     def sum_(self, values: Tensor) -> Tensor:
         """Add over ranks in place. Tensors on the CPU travel without touching the GPU."""
@@ -90,38 +94,43 @@ class _SumOverRanks(torch.autograd.Function):
 
 
 @contextmanager
-def joined_ranks(options: CommonOptions) -> Iterator[Ranks]:
+def joined_ranks(
+    *,
+    device: str | None,
+    precision: Precision,
+    seed: int,
+    num_workers: int | None,
+    preprocessing_num_workers: int | None,
+    distributed: bool,
+    rank_timeout: int,
+) -> Iterator[Ranks]:
     _refuse_unjoined_tasks()
-    if options.distributed and "WORLD_SIZE" not in os.environ:
+    if distributed and "WORLD_SIZE" not in os.environ:
         raise UserError("--distributed needs a launch by torchrun. Use that, or drop the flag.")
     # Loader processes encode one text at a time, so forking after threaded use is safe.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "true")
-    if options.preprocessing_num_workers:
-        os.environ["RAYON_NUM_THREADS"] = str(options.preprocessing_num_workers)
-    hardware = choose_hardware(options.device, options.precision, is_job=True)
+    if preprocessing_num_workers:
+        os.environ["RAYON_NUM_THREADS"] = str(preprocessing_num_workers)
+    hardware = choose_hardware(device, precision, is_job=True)
     on_gpu = hardware.device.type == "cuda"
-    workers = _GPU_WORKERS * on_gpu if options.num_workers is None else options.num_workers
+    workers = _GPU_WORKERS * on_gpu if num_workers is None else num_workers
     if on_gpu:
         torch.cuda.set_device(hardware.device)
-    torch.manual_seed(options.seed)
+    torch.manual_seed(seed)
     size, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
     ranks = Ranks(hardware, rank if size > 1 else 0, size, workers)
     _stop_if_torchrun_has_ended()
     if not ranks.is_first:
         logging.getLogger("xmdetr").setLevel(logging.WARNING)
-    if size > 1:
-        _join("cpu:gloo,cuda:nccl" if on_gpu else "gloo", options.rank_timeout)
-    together = False
+    if size > 1 and not dist.is_initialized():
+        _join("cpu:gloo,cuda:nccl" if on_gpu else "gloo", rank_timeout)
     try:
-        with _explaining_lack_of_memory():
+        with _explaining_lack_of_memory(), hardware.exact():
             yield ranks
-        together = True
-    except Stopped:
-        together = True
-        raise
-    finally:
+    except BaseException as error:
         if size > 1:
-            _leave(together)
+            _leave(together=isinstance(error, Stopped))
+        raise
 
 
 def _refuse_unjoined_tasks() -> None:
@@ -139,6 +148,7 @@ def _refuse_unjoined_tasks() -> None:
 
 def _leave(together: bool) -> None:
     """NCCL's shutdown waits for the other ranks, which may be waiting for this one's gradients."""
+    atexit.unregister(dist.destroy_process_group)
     if together or "nccl" not in dist.get_backend_config():
         dist.destroy_process_group()
     else:
@@ -164,6 +174,8 @@ def _stop_if_torchrun_has_ended() -> None:
 def _join(backend: str, timeout: int) -> None:
     try:
         dist.init_process_group(backend, timeout=timedelta(seconds=timeout))
+        # They stay joined for a program's next job, since PyTorch cannot join them twice.
+        atexit.register(dist.destroy_process_group)
     except (RuntimeError, ValueError) as error:
         address = f"{os.environ.get('MASTER_ADDR')}:{os.environ.get('MASTER_PORT')}"
         raise UserError(

@@ -11,10 +11,9 @@ import msgspec
 
 from mdetr.errors import UserError
 from xmdetr.engine.checkpoints import Checkpoints
-from xmdetr.engine.folder_lock import lock_folder
 from xmdetr.engine.ranks import Ranks
 from xmdetr.engine.signals import Stopped
-from xmdetr.files import PARTIAL_SUFFIX, remove, write_json
+from xmdetr.files import PARTIAL_SUFFIX, locked, remove, write_json
 from xmdetr.stored import run_config
 from xmdetr.stored.identity import Input
 from xmdetr.stored.ownership import require_ours, require_outside_runs
@@ -110,8 +109,8 @@ def claimed_run_folder(path: Path, config: RunConfig, ranks: Ranks) -> Iterator[
             for name in (CONFIG, *RUN_FILES):
                 require_ours(path / name, lambda _: run_config.is_run(path), "--output_dir")
             require_ours(path / "pack", lambda _: run_config.is_finished(path), "--output_dir")
-            path.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(lock_folder(path))
+            busy = f"Another job is writing {path}. Wait for it, or choose another --output_dir."
+            stack.enter_context(locked(path / ".lock", busy))
             for pattern in _LEFT_BY_A_KILL:
                 for remains in path.glob(pattern):
                     remove(remains)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -51,6 +52,7 @@ class StopRequests:
 def on_stop_signals(note: Callable[[int], None]) -> Iterator[None]:
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     numbers = [n for n in STOP_SIGNALS if not (n == signal.SIGHUP and under_nohup)]
+    numbers *= threading.current_thread() is threading.main_thread()  # no other gets signals
     previous = {n: signal.signal(n, lambda received, _: note(received)) for n in numbers}
     try:
         yield

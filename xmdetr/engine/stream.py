@@ -1,7 +1,7 @@
 """A stream: a name, a source of batches, an objective, and a share of the steps."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from torch import Tensor
@@ -25,6 +25,7 @@ class Source(Protocol):
 
     def inputs_read(self, updates: int) -> dict[str, str]:
         """For each streamed input, the identity of what so many updates have read of it."""
+        return {}
 
 
 class Objective(Protocol):
@@ -37,10 +38,19 @@ class Objective(Protocol):
 
 
 @dataclass(frozen=True)
+class Validation:
+    run: Callable[[], dict[str, float]]  # gives every rank the same scores
+    chosen_by: str
+    at_start: bool = False
+    inputs: dict[str, str] = field(default_factory=dict)  # as a source's `inputs_read`
+
+
+@dataclass(frozen=True)
 class Stream:
     name: str
     source: Source
     objective: Objective
+    validation: Validation | None = None  # all streams' are reported, and the first chooses
     share: float = 1
     lead: int = 0  # steps that it takes alone, before the sharing starts
 

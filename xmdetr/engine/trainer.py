@@ -3,9 +3,9 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 
 import torch
@@ -22,18 +22,28 @@ from xmdetr.engine.ranks import Ranks
 from xmdetr.engine.run_folder import RunFolder
 from xmdetr.engine.signals import Stopped
 from xmdetr.engine.stream import Batch, Stream, take_turns
-from xmdetr.options import TrainingOptions
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Validation:
-    run: Callable[[], dict[str, float]]  # gives every rank the same scores
-    chosen_by: str
-    every: int
-    at_start: bool = False
-    inputs: dict[str, str] = field(default_factory=dict)  # as a source's `inputs_read`
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    lr: float
+    schedule: str
+    warmup_steps: int
+    weight_decay: float
+    clip_max_norm: float
+    seed: int
+    log_every: int
+    eval_every: int | None  # None for each epoch, whose length the streams tell
+    checkpoint_every: int
+
+    def rate_factor(self, steps_done: int, num_steps: int) -> float:
+        if steps_done < self.warmup_steps:
+            return (steps_done + 1) / self.warmup_steps
+        if self.schedule == "linear":
+            return (num_steps - steps_done) / (num_steps - self.warmup_steps)
+        return 1.0
 
 
 @dataclass(frozen=True)
@@ -49,13 +59,13 @@ class Trainer:
         optimizer: Optimizer,
         streams: Sequence[Stream],
         num_steps: int,
-        validation: Validation | None,
-        options: TrainingOptions,
+        schedule: Schedule,
         run: RunFolder,
         ranks: Ranks,
     ) -> None:
-        self._optimizer, self._streams, self._validation = optimizer, streams, validation
-        self._options, self._run, self._ranks = options, run, ranks
+        self._optimizer, self._streams = optimizer, streams
+        self._validations = [s.validation for s in streams if s.validation and schedule.eval_every]
+        self._schedule, self._run, self._ranks = schedule, run, ranks
         self._turns = take_turns(streams, num_steps)
         self._step = self._saved_step = 0
         self._validated_step: int | None = None
@@ -77,6 +87,9 @@ class Trainer:
         except Exception:
             self._rescue()
             raise
+        finally:
+            if self._metrics:
+                self._metrics.close()
         return self._best or Best(self._step, {}, self._copy_weights())
 
     def _train(self) -> None:
@@ -95,24 +108,20 @@ class Trainer:
 
     def _do_what_is_due(self) -> None:
         """A resumed run calls this again, and makes up for what a stop or an error left undone."""
-        validation, step = self._validation, self._step
-        if self._metrics and self._is_due(self._options.log_every):
+        if self._metrics and self._is_due(self._schedule.log_every):
             self._metrics.flush()
-        is_new = self._validated_step != step
-        if (
-            validation
-            and is_new
-            and (self._is_due(validation.every) if step else validation.at_start)
-        ):
-            self._validate(validation)
-        if self._is_due(self._options.checkpoint_every):
+        if self._validations and self._validated_step != self._step:
+            at_start = self._validations[0].at_start
+            if self._is_due(self._schedule.eval_every or 0) if self._step else at_start:
+                self._validate()
+        if self._is_due(self._schedule.checkpoint_every):
             self._save()
 
     def _take_step(self, stream: Stream, loader: Iterator[Sequence[Batch]]) -> str:
         started = time.perf_counter()
         batches = next(loader)
         # Dropout then depends on the step alone, and a checkpoint needs no random state.
-        key = f"{self._options.seed}/{self._step}/{self._ranks.rank}"
+        key = f"{self._schedule.seed}/{self._step}/{self._ranks.rank}"
         torch.manual_seed(xxhash.xxh32_intdigest(key.encode()))
         outcome = self._optimizer.compute_gradients(stream.objective, batches)
         if not all(map(math.isfinite, outcome.values.values())):
@@ -121,25 +130,25 @@ class Trainer:
                 "finite. The step was not applied and the checkpoints are whole. If it happens "
                 "again, try a lower --lr or --precision fp32, in another --output_dir."
             )
-        factor = rate_factor(self._step, len(self._turns), self._options)
+        factor = self._schedule.rate_factor(self._step, len(self._turns))
         self._is_updating = True
         self._optimizer.step(factor)
         self._step += 1
         if self._metrics:
             pace = {"samples": outcome.num_samples, "seconds": time.perf_counter() - started}
-            row = {"step": self._step, **outcome.values, "lr": factor * self._options.lr, **pace}
+            row = {"step": self._step, **outcome.values, "lr": factor * self._schedule.lr, **pace}
             self._metrics.add(stream.name, row)
         self._is_updating = False
         return f"{stream.name} loss {outcome.values['loss']:.3f}"
 
-    def _validate(self, validation: Validation) -> None:
-        scores = validation.run()
+    def _validate(self) -> None:
+        scores = {name: score for one in self._validations for name, score in one.run().items()}
         shown = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
         log.info("Validation at step %d: %s", self._step, shown)
         if self._metrics:
             self._metrics.add_validation(self._step, scores)
         self._validated_step = self._step
-        best, name = self._best, validation.chosen_by
+        best, name = self._best, self._validations[0].chosen_by
         # A tie goes to the longer trained, but training must beat the model that it was given.
         if best is None or (scores[name], best.step > 0) > (best.scores[name], False):
             self._best = Best(self._step, scores, self._copy_weights())
@@ -157,8 +166,8 @@ class Trainer:
         return {name: value.detach().to("cpu", copy=True) for name, value in parameters}
 
     def _inputs_read(self) -> dict[str, str]:
-        taken, validation = self._turns[: self._step], self._validation
-        read = dict(validation.inputs) if validation and self._validated_step is not None else {}
+        taken, validated = self._turns[: self._step], self._validated_step is not None
+        read = {k: v for one in self._validations if validated for k, v in one.inputs.items()}
         for turn, stream in enumerate(self._streams):
             own = stream.source.inputs_read(taken.count(turn))
             read |= {f"{stream.name} {name}": identity for name, identity in own.items()}
@@ -217,11 +226,3 @@ class Trainer:
         if self._ranks.is_first:
             state = checkpoint.notes["metrics"] if checkpoint else None
             self._metrics = Metrics(self._run.path, self._step, state)
-
-
-def rate_factor(steps_done: int, num_steps: int, options: TrainingOptions) -> float:
-    if steps_done < options.warmup_steps:
-        return (steps_done + 1) / options.warmup_steps
-    if options.schedule == "linear":
-        return (num_steps - steps_done) / (num_steps - options.warmup_steps)
-    return 1.0

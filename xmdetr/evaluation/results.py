@@ -15,12 +15,14 @@ from xmdetr.evaluation.scores import accuracy_scores
 from xmdetr.evaluation.splits import Split
 from xmdetr.files import read_json, write_json, written_whole
 from xmdetr.stored import identity
+from xmdetr.stored.manifest import source_id
 from xmdetr.stored.results import (
     CHOSEN_ON_THESE,
     FORMAT_VERSION,
     PREDICTIONS,
     RESULTS,
     WRITTEN,
+    free_folder,
     require_room,
 )
 
@@ -47,6 +49,19 @@ def read_predictions(path: Path, questions: Sequence[Question]) -> tuple[dict[st
             f"such as {', '.join(absent[:3])}. {remedy}, or check the split."
         )
     return {question.id: given[question.id] for question in questions}, len(given) - len(questions)
+
+
+def score_predictions(path: Path, split: Split, folder: Path | None) -> dict[str, Any]:
+    source = (str(path), source_id(path))
+    folder = folder or free_folder(
+        Path("results", path.stem, split.label), (split.path, split.id), source
+    )
+    answers, num_others = read_predictions(path, split.questions)
+    results = describe(split, answers)
+    results |= {"predictions": source[0], "predictions_left_aside": num_others}
+    results |= {"source_id": source[1], "model_id": identity.of_value(answers)}
+    write_results(folder, results, answers, keep=path)
+    return results
 
 
 def describe(split: Split, answers: Mapping[str, str]) -> dict[str, Any]:

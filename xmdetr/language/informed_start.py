@@ -6,13 +6,12 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
-from filelock import FileLock
 from torch import Tensor
 from torch.nn import functional as F
 
 from mdetr.errors import UserError
 from mdetr.weights import weights_hash
-from xmdetr.files import written_whole
+from xmdetr.files import locked, written_whole
 from xmdetr.language.dictionary import Dictionary
 from xmdetr.language.orthography import capitalised
 from xmdetr.language.pretrained import WEIGHTS_FILE, read_encoder
@@ -46,8 +45,7 @@ def similar_sources(
     anchors = torch.tensor(sorted(shared.keys() - set(tokenizer.special_ids)))
     key = identity.of_value(weights_hash({"": table}), anchors.tolist(), device.type, dtype)
     path = cache_dir / "neighbours" / f"{key}-{_CACHE_VERSION}.safetensors"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{path}.lock"):  # it is the same for all languages, so one job works it out
+    with locked(Path(f"{path}.lock")):  # it is the same for all languages, so one job does it
         if not path.exists():
             log.info("Finding each token's nearest English ones, once for all languages.")
             content = safetensors.torch.save(_neighbours(table, anchors, device, dtype))

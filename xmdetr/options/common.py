@@ -1,21 +1,32 @@
 """The options that commands share."""
 
-import os
+import inspect
 import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypeVar
 
 from tyro.conf import FlagCreatePairsOff
 
-from mdetr.errors import UserError
+from mdetr.errors import UserError, require
+from xmdetr.constants import (
+    ARCHITECTURE,
+    DEFAULT_ANNOTATIONS,
+    DEFAULT_PICTURES,
+    Precision,
+    default_cache_dir,
+)
 
-ENGLISH = "en"
-PUBLISHED_MDETR = "https://zenodo.org/record/4721981/files/gqa_EB5_checkpoint.pth"
-DEFAULT_ANNOTATIONS = Path("data/gqa/annotations")
+if TYPE_CHECKING:
+    from xmdetr.data.feature_cache import FeatureCache
+    from xmdetr.engine.ranks import Ranks
+    from xmdetr.vqa.answering_model import AnsweringModel
+    from xmdetr.vqa.loading import ModelLoader
 
-Precision = Literal["auto", "fp32", "bf16"]
-Recipe = Literal["default", "paper", "bridge"]
+T = TypeVar("T")
+
 Schedule = Literal["constant", "linear"]
 Switch = Annotated[bool, FlagCreatePairsOff]
 
@@ -34,18 +45,28 @@ _POSITIVE = (
     *("hidden_dim", "nheads", "dim_feedforward", "enc_layers", "dec_layers", "num_queries"),
     *("preprocessing_num_workers", "rank_timeout", "layers", "top_answers", "caption_steps"),
 )
-ARCHITECTURE = (
-    *("backbone", "text_encoder_type", "hidden_dim", "nheads", "dim_feedforward"),
-    *("enc_layers", "dec_layers", "num_queries", "picture_size"),
-)
-
-
-def default_cache_dir() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "xmdetr"
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions:
+class Options:
+    def given_to(self, function: Callable[..., T], /, *arguments: Any, **others: Any) -> T:
+        """Call it with just those options, and those of `others`, that it names as keywords."""
+        parameters = inspect.signature(function).parameters.values()
+        names = [one.name for one in parameters if one.kind is one.KEYWORD_ONLY]
+        own = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        return function(
+            *arguments, **own | {name: others[name] for name in names if name in others}
+        )
+
+    def refuse(self, names: tuple[str, ...], reason: str) -> None:
+        """Fail if one of the named options was changed, since it would have no effect."""
+        for option in fields(self):
+            changed = option.name in names and getattr(self, option.name) != option.default
+            require(not changed, f"--{option.name} has no effect {reason}. Drop it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(Options):
     # A published MDETR or xMDETR file, a URL, a language pack, a run folder or a hub name.
     load: str | None = None
     # Where a pack's English model is, if it has moved.
@@ -65,7 +86,7 @@ class CommonOptions(ModelOptions):
     # A JSON file of options. Flags override it.
     dataset_config: Path = Path("gqa.json")
     # The folder of pictures.
-    vg_img_path: Path = Path("data/gqa/images")
+    vg_img_path: Path = DEFAULT_PICTURES
     # The training sets. GQA is the only one.
     combine_datasets: tuple[Literal["gqa"], ...] = ("gqa",)
     # The validation sets. GQA is the only one.
@@ -124,15 +145,46 @@ class CommonOptions(ModelOptions):
             "Give --split_qa_heads or --unified_qa_head, not both.",
         )
 
-    def refuse(self, names: tuple[str, ...], reason: str) -> None:
-        refuse(self, names, reason)
+    def joined_ranks(self) -> "AbstractContextManager[Ranks]":
+        from xmdetr.engine.ranks import joined_ranks
 
+        return self.given_to(joined_ranks)
 
-def refuse(options: Any, names: tuple[str, ...], reason: str) -> None:
-    """Fail if one of the named options was changed, since it would have no effect."""
-    for option in fields(options):
-        changed = option.name in names and getattr(options, option.name) != option.default
-        require(not changed, f"--{option.name} has no effect {reason}. Drop it.")
+    def feature_cache(self) -> "FeatureCache | None":
+        from xmdetr.data.feature_cache import FeatureCache
+
+        return (
+            FeatureCache(self.cache_dir / "features", self.cache_gb * 1e9)
+            if self.cache_gb
+            else None
+        )
+
+    def loader(self) -> "ModelLoader":
+        from xmdetr.vqa.loading import ModelLoader
+
+        return self.given_to(ModelLoader, reads_gqa=True, check=self._require_described)
+
+    def _require_described(self, model: "AnsweringModel", source: str) -> None:
+        """A flag that describes the architecture must describe this model's."""
+        from mdetr.models.backbone import architecture_name
+
+        def canonical(name: str, value: object) -> object:
+            if name == "backbone" and value:
+                return architecture_name(str(value))
+            return Path(value).name if isinstance(value, str) else value  # FacebookAI/x is x
+
+        self.refuse(model.unused_options, f"on {source}")
+        actual = dict.fromkeys((*ARCHITECTURE, "split_qa_heads", "unified_qa_head"))
+        actual |= model.architecture()
+        if model.is_adapted or not hasattr(self, "lr"):  # training would give it others
+            actual["text_tokenizer_type"] = model.tokenizer.name
+            actual["reduction_factor"] = getattr(model, "reduction_factor", None)
+        for name, value in actual.items():
+            stated = getattr(self, name, None)
+            if stated and canonical(name, stated) != canonical(name, value):
+                if not value or stated is True:
+                    raise UserError(f"--{name} does not describe {source}. Drop the flag.")
+                raise UserError(f"--{name} is {stated}, but {source} has {value}. Drop the flag.")
 
 
 def require_language_code(lang: str) -> None:
@@ -145,8 +197,3 @@ def require_language_code(lang: str) -> None:
         "Only `evaluate` takes --lang all. Give one language, such as de. A sweep trains several: "
         "see docs/clusters.md.",
     )
-
-
-def require(condition: object, message: str) -> None:
-    if not condition:
-        raise UserError(message)

@@ -1,21 +1,19 @@
-"""The options of every command that trains, and of `contrastive` and `finetune`."""
+"""The options of every command that trains."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from xmdetr.options.common import (
-    OPEN,
-    CommonOptions,
-    OpenFloat,
-    OpenInt,
-    OpenSchedule,
-    Schedule,
-    Switch,
-    require,
-)
+from xmdetr.data import locations
+from xmdetr.options.common import CommonOptions, Schedule, Switch
+from xmdetr.stored.run_config import defaults_as_begun, new_config
+
+if TYPE_CHECKING:
+    from xmdetr.recipes.paper import Paper
+    from xmdetr.streams.job import Job
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,17 +47,32 @@ class TrainingOptions(CommonOptions):
     # Add the box losses of every decoder layer.
     aux_loss: bool = False
 
-    def filled(self, defaults: Mapping[str, object]) -> Self:
-        """With these values for the options that were left open."""
+    def folder(self, usual_name: str) -> Path:
+        return self.output_dir or Path("runs") / usual_name
+
+    def filled(self, command: str, folder: Path, usual: Mapping[str, object]) -> Self:
+        """With values for the options that were left open: `usual`, or what the run began with."""
+        defaults = {**usual, **defaults_as_begun(folder, command, getattr(self, "recipe", None))}
         whole = copy(self)
-        for name, value in defaults.items():
-            if getattr(self, name) is None:
-                object.__setattr__(whole, name, value)
-        whole.check_filled(self)
+        vars(whole).update({k: v for k, v in defaults.items() if getattr(self, k) is None})
+        vars(whole)["_defaults"] = defaults
         return whole
 
-    def check_filled(self, given: Self) -> None:
-        """The checks that need those values. `given` is what the user chose."""
+    def recipe_from(self, kind: "type[Paper]") -> "Paper":
+        self.refuse(kind.unused_options, "with this recipe")
+        return self.given_to(kind)
+
+    @contextmanager
+    def job(self, command: str, folder: Path) -> "Iterator[Job]":
+        from xmdetr.engine import trainer
+        from xmdetr.engine.run_folder import claimed_run_folder
+        from xmdetr.streams.job import Job
+
+        with self.joined_ranks() as ranks:
+            config = new_config(command, asdict(self), vars(self).get("_defaults", {}), ranks.size)
+            with claimed_run_folder(folder, config, ranks) as run:
+                schedule = self.given_to(trainer.Schedule)
+                yield self.given_to(Job, run, ranks, schedule, self.loader(), self.feature_cache())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +85,10 @@ class QaOptions(TrainingOptions):
     augment: bool = True
     # xGQA's few-shot set, by its number of pictures: 1, 5, 10, 20, 25 or 48.
     n_shot: int = 0
+
+    @property
+    def shot_file(self) -> Path:
+        return locations.xgqa_file(self.gqa_ann_path, self.lang, f"train_{self.n_shot}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,52 +103,3 @@ class CaptionOptions(TrainingOptions):
     english_captions: tuple[Path, ...] = ()
     # The most questions or captions to hold out for validation.
     val_size: int = 1000
-
-
-@dataclass(frozen=True, kw_only=True)
-class ContrastiveOptions(CaptionOptions):
-    """Pull pictures and their English and translated captions together."""
-
-    # Passes over the captions.
-    epochs: int = 10
-    # AdamW's learning rate.
-    lr: float = 1e-5
-    # Captions for each rank. Those of all ranks are each other's negatives.
-    batch_size: int = 64
-    # Tokens in a caption; longer ones are cut.
-    max_seq_length: int = 64
-    # The loss that this command trains. Only 'yes' is accepted.
-    contrastive_loss: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self.load, "Give the model to start from with --load.")
-        require(self.contrastive_path, "Give the captions with --contrastive_path.")
-        require(self.contrastive_loss, "This command needs its loss. Drop --no_contrastive_loss.")
-        self.refuse(("aux_loss",), "on captions")
-
-
-@dataclass(frozen=True, kw_only=True)
-class FinetuneOptions(QaOptions):
-    """Finetune on a language's few-shot questions, and keep the best epoch on its dev split."""
-
-    # Passes over the questions. Default: 10, or 3 for a bridge.
-    epochs: OpenInt = OPEN
-    # AdamW's learning rate. Default: 2e-4, or 3e-5 for a bridge.
-    lr: OpenFloat = OPEN
-    # The rate after the warm-up. Default: constant, or linear for a bridge.
-    schedule: OpenSchedule = OPEN
-    # Your own labelled questions, in place of --n_shot.
-    train_questions: tuple[Path, ...] = ()
-    # Your own dev questions, in place of xGQA's.
-    val_questions: Path | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self.load, "Give the model to start from with --load.")
-        require(
-            bool(self.n_shot) != bool(self.train_questions),
-            "Give either --n_shot (1, 5, 10, 20, 25 or 48) or --train_questions.",
-        )
-        if self.eval_every == 0:
-            self.refuse(("val_questions",), "with --eval_every 0")

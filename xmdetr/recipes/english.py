@@ -1,60 +1,94 @@
-"""`train --lang en`: train the English model itself."""
+"""Training the English MDETR itself."""
 
 import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import torch
+from torch import nn
 
 from mdetr.config import UNIFIED_HEAD
-from mdetr.errors import UserError
+from mdetr.errors import UserError, require
 from mdetr.models.backbone import architecture_name
 from mdetr.models.freezing import is_frozen
 from mdetr.models.standardising import Standardiser
-from mdetr.weights import weights_hash
-from xmdetr.data.answers import AnswerList, answer_file_name
+from mdetr.weights import Weights, weights_hash
+from xmdetr.data.answers import AnswerList
 from xmdetr.data.question_table import QuestionTable
-from xmdetr.options import TrainOptions
-from xmdetr.recipes.job import EnglishTraining, Job
-from xmdetr.recipes.question_stream import QuestionSet, answer_validation
+from xmdetr.engine.optimizer import ADAMW, Rule
 from xmdetr.stored import identity
 from xmdetr.stored.identity import Input
+from xmdetr.streams.job import Job
+from xmdetr.streams.qa import Qa
+from xmdetr.streams.qa.validation import answer_validation
+from xmdetr.streams.questions import QuestionSet
 from xmdetr.vqa.english_model import TextStates
-from xmdetr.vqa.loading import require_mdetr
-from xmdetr.vqa.mdetr.english import choose_trainable, new_english_model
+from xmdetr.vqa.mdetr.english import new_english_model
 from xmdetr.vqa.mdetr.model import MdetrModel
 
 log = logging.getLogger(__name__)
 
+_ENCODERS = ("mdetr.backbone.", "mdetr.text_encoder.")
 _PRETRAINED_RATE_SHARE = 0.1
 
 
-def train_english(options: TrainOptions, job: Job, questions: QuestionSet, every: int) -> None:
-    if options.load:
-        model = require_mdetr(job.load(options.load), options.load, "trained with --lang en")
-        if model.is_adapted:
-            raise UserError(f"{options.load} is adapted to a language. Give an English model.")
+def train_english(
+    job: Job,
+    questions: QuestionSet,
+    qa: Qa,
+    sizes: dict[str, Any],
+    answer_file: Path | None,
+    *,
+    load: str | None,
+    unified_qa_head: bool,
+    fresh_encoders: bool,
+    train_backbone: bool,
+    train_text_encoder: bool,
+    encoder_lr: float | None,
+    dropout: float,
+    max_steps: int,
+) -> None:
+    if load:
+        job.note_start(model := job.loader.load_mdetr(load, "trained with --lang en"), load)
+        require(not model.is_adapted, f"{load} is adapted to a language. Give an English model.")
     else:
-        model = new_english_model(options, _answer_list(options, questions.table))
-        if not options.fresh_encoders:
-            job.pretrained += [model.sight.backbone, model.tokenizer.name]
-        _note_new_model(model, options.fresh_encoders, job)
+        answers = _answer_list(answer_file, not unified_qa_head, questions.table)
+        model = new_english_model(sizes, answers, fresh_encoders)
+        _note_new_model(model, fresh_encoders, job)
     model.knows_boxes |= questions.table.has_any("boxes")
-    choose_trainable(model, options)
-    usual_rate = job.options.lr * (1 if options.fresh_encoders else _PRETRAINED_RATE_SHARE)
-    encoder_lr = usual_rate if options.encoder_lr is None else options.encoder_lr
-    weights, text_encoder = model.mdetr.state_dict(), model.mdetr.text_encoder
-    text_hash = weights_hash(text_encoder.state_dict()) if is_frozen(text_encoder) else None
+    mdetr, text_trains = (
+        model.mdetr.requires_grad_(True).train(),
+        fresh_encoders or train_text_encoder,
+    )
+    mdetr.backbone.requires_grad_(fresh_encoders or train_backbone)
+    mdetr.text_encoder.requires_grad_(text_trains).train(text_trains)
+    mdetr.set_dropout(dropout)
+    unrounded = mdetr.state_dict()  # from before the frozen weights are folded and rounded
+    text_hash = None if text_trains else weights_hash(mdetr.text_encoder.state_dict())
     model.place(job.ranks.hardware.device, job.ranks.hardware.dtype)
-    num_reads = options.max_steps * job.run.samples_per_update / job.ranks.size
-    states: TextStates = model.mdetr.text_states
+    states: TextStates = mdetr.text_states
     if text_hash:
-        states = questions.frozen_text_states(model, states, text_hash, num_reads)
-    stream = questions.stream(model, question_states=states)
-    # Format version 1 has runs whose checkpoints hold weights for unstandardised inputs.
-    standardises = not options.load and job.run.config.options.get("standardise", True)
+        states = questions.frozen_text_states(model, states, text_hash, max_steps)
+    stream = qa.stream(questions, model, job, states=states)
+    stream = replace(stream, validation=answer_validation(model, questions.held_out, job))
+    # A checkpoint of format version 1 may hold weights for inputs that were not standardised.
+    standardises = not load and job.run.config.options.get("standardise", True)
     standardisers = _standardise(model, questions, job) if standardises else {}
-    english = EnglishTraining(weights, encoder_lr, standardisers)
-    validation = answer_validation(model, questions.held_out, every, job)
-    job.fit(model, [stream], options.max_steps, validation, english)
+
+    def rule(name: str, _weight: nn.Parameter, lr: float) -> Rule:
+        usual = lr if fresh_encoders else lr * _PRETRAINED_RATE_SHARE
+        return ADAMW, (usual if encoder_lr is None else encoder_lr) if name.startswith(
+            _ENCODERS
+        ) else lr
+
+    def whole_model(trained: Weights) -> Weights:
+        weights = unrounded | {k.removeprefix("mdetr."): v for k, v in trained.items()}
+        for layer, standardiser in standardisers.items():
+            weights |= standardiser.folded(weights, layer)
+        return weights
+
+    job.fit(model, [stream], max_steps, rule=rule, to_store=whole_model)
 
 
 def _note_new_model(model: MdetrModel, is_fresh: bool, job: Job) -> None:
@@ -62,6 +96,7 @@ def _note_new_model(model: MdetrModel, is_fresh: bool, job: Job) -> None:
     mdetr, sizes = model.mdetr, model.architecture()
     names = [sizes.pop("backbone"), sizes.pop("text_encoder_type")]
     job.run.settle(sizes)
+    job.credit("Pretrained model", *map(str, () if is_fresh else names))
     pretrained = (
         () if is_fresh else (model.backbone_hash, weights_hash(mdetr.text_encoder.state_dict()))
     )
@@ -86,11 +121,8 @@ def _standardise(model: MdetrModel, questions: QuestionSet, job: Job) -> dict[st
     return added
 
 
-def _answer_list(options: TrainOptions, table: QuestionTable) -> AnswerList:
-    split_heads = not options.unified_qa_head
-    file = options.answers or options.gqa_ann_path / answer_file_name(split_heads)
-    # GQA's list would turn the answers of someone's own questions into "unknown".
-    if options.answers or (file.exists() and not options.train_questions):
+def _answer_list(file: Path | None, split_heads: bool, table: QuestionTable) -> AnswerList:
+    if file:
         answers = AnswerList.read(file)
         if split_heads == (UNIFIED_HEAD in answers.sizes):
             raise UserError(f"{file} is for the other kind of head. Add or drop --unified_qa_head.")

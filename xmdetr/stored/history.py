@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from xmdetr.options import ENGLISH
+from xmdetr.constants import ENGLISH
 
 Stage = dict[str, Any]
 

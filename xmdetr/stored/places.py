@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mdetr.errors import UserError
+from xmdetr.constants import default_cache_dir
 from xmdetr.files import read_json, write_json
-from xmdetr.options import default_cache_dir
 from xmdetr.stored import identity
 
 ALIAS = "local:"

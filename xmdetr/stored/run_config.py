@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from mdetr.errors import UserError
+from xmdetr.constants import ARCHITECTURE, ENGLISH
 from xmdetr.files import check_format_version, read_json
-from xmdetr.options import ARCHITECTURE, ENGLISH
+from xmdetr.stored.history import Stage
 from xmdetr.stored.identity import Input
 from xmdetr.stored.manifest import MANIFEST
 from xmdetr.stored.places import PLACES
@@ -35,6 +36,7 @@ _CONFIRMING = {
     *("combine_datasets", "combine_datasets_val"),
 }
 _OF_A_NEW_MODEL = {*ARCHITECTURE, "unified_qa_head"}
+_HEADLINE = ("lang", "seed", "name", "recipe", "n_shot")
 _SPLITTING = ("batch_size", "gradient_accumulation")
 _LENGTHS = ("max_steps", "epochs")
 _LIBRARIES = ("xmdetr", "torch", "torchvision", "timm", "transformers", "datasets")
@@ -63,19 +65,28 @@ class RunConfig(msgspec.Struct, kw_only=True):
         kept = {name: value for name, value in self.options.items() if name not in left_out}
         return kept | {"samples_per_update": self.samples_per_update}
 
+    def stage(self, inputs: Mapping[str, Input]) -> Stage:
+        """For a pack's history. Every setting is there, since defaults change."""
+        settings = self.settings()
+        headline = {name: settings.pop(name) for name in _HEADLINE if name in settings}
+        if self.extended_from:  # its schedule was not that of a run of its final length
+            settings["extended_from"] = self.extended_from
+        named = {what: {"id": one.id, "name": one.name} for what, one in inputs.items()}
+        return {"command": self.command, **headline, "settings": settings, "inputs": named}
+
     @property
     def length(self) -> int:
         return next(self.options[name] for name in _LENGTHS if self.options.get(name))
 
 
 def new_config(
-    command: str, options: Any, defaults: Mapping[str, Any], num_ranks: int
+    command: str, options: Mapping[str, Any], defaults: Mapping[str, Any], num_ranks: int
 ) -> RunConfig:
     return RunConfig(
         format_version=FORMAT_VERSION,
         command=command,
         options=msgspec.json.decode(msgspec.json.encode(options, enc_hook=str)),
-        samples_per_update=options.batch_size * options.gradient_accumulation * num_ranks,
+        samples_per_update=options["batch_size"] * options["gradient_accumulation"] * num_ranks,
         defaults=dict(defaults),
         versions={name: version(name) for name in _LIBRARIES},
     )
@@ -156,7 +167,7 @@ def _from_version_1(config: RunConfig) -> RunConfig:
         defaults = {name: value for name, value in plain.items() if name not in options}
         defaults |= _BRIDGE_1 if options["recipe"] == "bridge" else {}
         stated = {name: value for name, value in options.items() if value is not None}
-        options = options | plain | {"eval_every": 2000} | stated
+        options = options | plain | {"eval_every": 2000, "extra_streams": []} | stated
         if not options.pop("standardise", False) and _builds_a_model(config):
             options["standardise"] = False
     inputs = dict(config.inputs)

@@ -15,10 +15,10 @@ from mdetr.errors import UserError
 from mdetr.models.mdetr import Grounding
 from mdetr.pictures import Region
 from mdetr.weights import Weights
+from xmdetr.constants import ENGLISH
 from xmdetr.data.answers import AnswerList
 from xmdetr.data.records import Question
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.options import ENGLISH
 from xmdetr.stored.manifest import Base
 
 Choices = Sequence[Sequence[str] | None]  # for each question, its candidate answers if it has any
@@ -26,7 +26,7 @@ Ranking = list[tuple[str, float]]  # answers with their probabilities, the likel
 
 
 @dataclass(frozen=True)
-class Sight:
+class Preprocessing:
     """How a model takes pictures in."""
 
     backbone: str
@@ -44,9 +44,10 @@ class Response:
 
 
 class AnsweringModel(nn.Module, ABC):
-    sight: Sight
+    preprocessing: Preprocessing
     backbone_hash: str
     longest_text: int  # in tokens
+    unused_options: tuple[str, ...] = ()
 
     def __init__(self, tokenizer: TextTokenizer, answers: AnswerList) -> None:
         super().__init__()
@@ -76,6 +77,10 @@ class AnsweringModel(nn.Module, ABC):
 
     def stored_features(self, picture: Path) -> Tensor:
         raise NotImplementedError
+
+    def architecture(self) -> dict[str, object]:
+        """The value of each flag that describes this model."""
+        return {}
 
     def answer_within(self, answers: AnswerList, source: str) -> None:
         """Only a model that writes its answers can take another list."""

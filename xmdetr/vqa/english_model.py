@@ -4,7 +4,7 @@ B: questions, T: tokens, D: the text encoder's width.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from xmdetr.data.answers import AnswerList
 from xmdetr.language.adapters import add_adapter, is_adapter_key
 from xmdetr.language.bridge import MAP_NAME
 from xmdetr.language.embedding import NewEmbedding
-from xmdetr.language.lm_head import LmHead
+from xmdetr.language.lm_head import LmHead, starting_lm_head
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.stored.manifest import Bridge
 from xmdetr.vqa.answering_model import AnsweringModel
@@ -50,7 +50,6 @@ class EnglishModel(AnsweringModel):
     """Its `picture_stage` is the whole network, with a BERT-like child named `text_encoder`."""
 
     picture_width: int  # of a `picture_summary`
-    unused_options: tuple[str, ...] = ()
 
     def __init__(self, tokenizer: TextTokenizer, answers: AnswerList) -> None:
         super().__init__(tokenizer, answers)
@@ -59,10 +58,6 @@ class EnglishModel(AnsweringModel):
         self.bridge: Bridge | None = None
         self.lm_head: LmHead | None = None
         self.projections: Projections | None = None
-
-    @abstractmethod
-    def architecture(self) -> dict[str, object]:
-        """The value of each flag that describes this model."""
 
     @abstractmethod
     def text_states(self, token_ids: Tensor, keep: Tensor) -> Tensor:
@@ -161,6 +156,22 @@ class EnglishModel(AnsweringModel):
             for key, value in self.state_dict().items()
             if key.startswith(parts) or is_adapter_key(key) or MAP_NAME in key
         }
+
+    def train_language(self, tokens: Iterable[int], parts: Collection[str] = ()) -> None:
+        """Freeze all but the `language_weights`, with rows for these tokens.
+
+        The "lm_head" and the "projections" train, and are added if need be, only as `parts`.
+        """
+        if self.bridge is None:
+            self.embedding.give_rows_to(tokens)
+        if "lm_head" in parts and self.lm_head is None:
+            config = self.text_encoder.config
+            self.lm_head = starting_lm_head(config, self.embedding, *self.pretrained_lm_head())
+        if "projections" in parts and self.projections is None:
+            self.add_projections()
+        language, idle = self.language_weights(), {"lm_head", "projections"} - set(parts)
+        for name, parameter in self.named_parameters():
+            parameter.requires_grad_(name in language and name.partition(".")[0] not in idle)
 
     def share_frozen(self, placed: Self, own_layers: int = 0) -> None:
         """Before this model is placed, give it the frozen parts of one with the same base."""

@@ -23,8 +23,10 @@ def pretrained(kind: Any, name: str, **settings: object) -> Any:
     _refuse_code(read_json(path, dict[str, Any]), path)
     # The file that was checked may be cached, and older than the hub's newest.
     revision = None if Path(name).is_dir() else path.parent.name
-    transformers.logging.disable_progress_bar()
-    transformers.logging.set_verbosity_error()  # it lists the weights that we leave out
+    logs = transformers.logging
+    verbosity, has_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.disable_progress_bar()
+    logs.set_verbosity_error()  # it lists the weights that we leave out
     try:
         if is_peft_available() and find_adapter_config_file(name, revision=revision):
             raise UserError(
@@ -43,6 +45,10 @@ def pretrained(kind: Any, name: str, **settings: object) -> Any:
     except (OSError, ValueError, RuntimeError) as error:
         problem = str(error).partition("\n")[0]
         raise UserError(f"Could not load {name}: {problem} Check the name and network.") from None
+    finally:
+        logs.set_verbosity(verbosity)
+        if has_bars:
+            logs.enable_progress_bar()
     if missing := report["missing_keys"]:
         raise UserError(f"{name} lacks weights such as {min(missing)}. Give a pretrained model.")
     return model

@@ -3,11 +3,11 @@ import json
 from collections import Counter
 
 import pytest
+from xmdetr.cluster.parsing import parsed_options
 
 from mdetr.errors import UserError
 from tests.support.launch import ROOT
 from tests.xmdetr.cluster.sweeps import TINY
-from xmdetr.cluster.parsing import parsed_options
 from xmdetr.cluster.plan import plan
 from xmdetr.cluster.resources import Resources
 from xmdetr.cluster.sweep import read_sweep

@@ -4,8 +4,8 @@ import torch
 
 from xmdetr.data.records import NamedBox, Question
 from xmdetr.evaluation.box_ap import box_ap
-from xmdetr.evaluation.recall import recall_scores
 from xmdetr.evaluation.scores import interval, true_answers
+from xmdetr.streams.captions.recall import recall_scores
 
 BOX = (0.0, 0.0, 0.5, 0.5)
 

@@ -9,7 +9,6 @@ from safetensors.torch import load_file
 import xmdetr
 from tests.support.launch import refusal, run
 from xmdetr import UserError
-from xmdetr.options import ModelOptions
 from xmdetr.vqa.loading import load_model
 
 QUESTION = "Welche Farbe hat der Kreis, Ölzweig?"  # the last word's tokens never trained

@@ -28,7 +28,7 @@ from xmdetr.language.adapters import add_adapter
 from xmdetr.language.pretrained import WEIGHTS_FILE
 from xmdetr.language.tokenizer import BERT_SPECIAL, TextTokenizer
 from xmdetr.stored.manifest import Base
-from xmdetr.vqa.answering_model import Choices, Response, Sight
+from xmdetr.vqa.answering_model import Choices, Preprocessing, Response
 from xmdetr.vqa.blip.decoding import Decoder
 from xmdetr.vqa.blip.drawings import drawings
 from xmdetr.vqa.blip.network import Blip
@@ -60,7 +60,9 @@ class BlipModel(EnglishModel):
     ) -> None:
         super().__init__(tokenizer, answers)
         self.blip, self._english, self._text_config = blip, tokenizer, config.text_config
-        self.sight = Sight("blip", config.vision_config.image_size, True, Image.Resampling.BICUBIC)
+        self.preprocessing = Preprocessing(
+            "blip", config.vision_config.image_size, True, Image.Resampling.BICUBIC
+        )
         self.picture_width = config.vision_config.hidden_size
         self.longest_text = config.text_config.max_position_embeddings
         # A bridge and distillation work on vectors of about unit size.
@@ -76,7 +78,7 @@ class BlipModel(EnglishModel):
         return self.blip
 
     def architecture(self) -> dict[str, object]:
-        return {"picture_size": self.sight.size}
+        return {"picture_size": self.preprocessing.size}
 
     def answer_within(self, answers: AnswerList, source: str) -> None:
         ends = self._text_config.bos_token_id, self._text_config.sep_token_id
@@ -155,7 +157,7 @@ class BlipModel(EnglishModel):
     @cached_property
     def _stand_ins(self) -> list[Tensor]:
         """Noise would be unlike anything that BLIP's own picture encoder gives."""
-        pixels = drawings(_STAND_INS, self.sight.size).to(self.blip.head.bias.device)
+        pixels = drawings(_STAND_INS, self.preprocessing.size).to(self.blip.head.bias.device)
         return [self.blip.project(self.blip.encode_picture(one[None])[0]) for one in pixels]
 
     def trace(self, pictures: Sequence[Tensor], states: Tensor, keep: Tensor, ask: bool) -> Trace:

@@ -15,14 +15,14 @@ from mdetr.models.freezing import specialise
 from mdetr.models.mdetr import BoxLayers, Mdetr
 from mdetr.pictures import Region
 from mdetr.weights import Weights, weights_hash
+from xmdetr.constants import ARCHITECTURE
 from xmdetr.data.answers import AnswerList
 from xmdetr.data.records import Question
 from xmdetr.language import bridge
 from xmdetr.language.adapters import add_adapter
 from xmdetr.language.pretrained import read_lm_head
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.options import ARCHITECTURE
-from xmdetr.vqa.answering_model import Choices, Ranking, Response, Sight, ranking
+from xmdetr.vqa.answering_model import Choices, Preprocessing, Ranking, Response, ranking
 from xmdetr.vqa.english_model import EnglishModel, Trace
 from xmdetr.vqa.mdetr.targets import Targets, answer_targets, box_targets
 
@@ -34,7 +34,7 @@ class MdetrModel(EnglishModel):
     def __init__(self, mdetr: Mdetr, tokenizer: TextTokenizer, answers: AnswerList) -> None:
         super().__init__(tokenizer, answers)
         self.mdetr = mdetr
-        self.sight = Sight(mdetr.config.backbone, mdetr.config.picture_size)
+        self.preprocessing = Preprocessing(mdetr.config.backbone, mdetr.config.picture_size)
         self.picture_width = mdetr.config.hidden_dim
         self.longest_text = mdetr.config.text.max_position_embeddings - 2
         self.pretrained_text_encoder = mdetr.config.text_encoder_type

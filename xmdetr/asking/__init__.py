@@ -1,0 +1,1 @@
+"""The one inference loop, answers, and the ways to show them."""

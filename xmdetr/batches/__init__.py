@@ -1,1 +1,0 @@
-"""From records to tensors. This work can run in loader processes."""

@@ -1,0 +1,54 @@
+"""`xmdetr report`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tyro.conf import Positional
+
+from mdetr.errors import require
+from xmdetr.constants import (
+    default_cache_dir,
+)
+from xmdetr.options.common import (
+    Options,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(Options):
+    """Write one HTML page of tables, curves and examples about some runs."""
+
+    # Runs, sweeps or results. Their subfolders are searched too.
+    runs: Positional[tuple[Path, ...]]
+    # The page.
+    output: Path = Path("report.html")
+    # A folder that also gets the page's tables, as Markdown, CSV and LaTeX files.
+    tables: Path | None = None
+    # Two runs or folders of results, to compare question by question. Default: the two best.
+    compare: tuple[Path, Path] | None = None
+    # Right answers to show for each language, and as many wrong ones. 0 loads no model.
+    gallery: int = 4
+    # The folder of pictures. Default: where they were for `evaluate`.
+    vg_img_path: Path | None = None
+    # Where the packs' English model is, if it has moved.
+    english_model: str | None = None
+    # cpu, cuda or cuda:N, for the galleries' boxes. Default: a GPU, if there is one.
+    device: str | None = None
+    # Holds downloads and picture features.
+    cache_dir: Path = field(default_factory=default_cache_dir)
+
+    def __post_init__(self) -> None:
+        require(self.runs, "Name the runs to report on, as in `xmdetr report runs`.")
+        require(0 <= self.gallery <= 100, "--gallery must be from 0 to 100.")
+
+
+def report(options: ReportOptions) -> None:
+    from xmdetr.evaluation.report.page import write_report
+
+    def galleries() -> Any:
+        from xmdetr.evaluation.report.gallery import Galleries  # only this needs PyTorch
+
+        return options.given_to(Galleries)
+
+    options.given_to(write_report, galleries if options.gallery else None)

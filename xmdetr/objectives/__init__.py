@@ -1,1 +1,0 @@
-"""A batch in, named losses out."""
