@@ -7,7 +7,7 @@ RECIPE ?= bridge
 FLOOR_PYTHON ?= python3.12
 FLOOR_VENV ?= .venv-floor
 FLOOR_TESTS ?= tests/mdetr tests/test_stored_formats.py tests/xmdetr/vqa tests/xmdetr/data \
-	tests/xmdetr/test_cli.py tests/published/test_checkpoint_files.py tests/baselines/test_translate.py \
+	tests/xmdetr/test_cli.py tests/published/test_checkpoint_files.py tests/xmdetr/baselines/test_translate.py \
 	tests/commands/test_loss_curves.py tests/commands/test_launching.py tests/commands/test_report.py \
 	tests/commands/test_multilingual_start.py
 

@@ -46,7 +46,9 @@ def preparing(data: Path) -> Iterator[Row]:
     os.environ["no_proxy"] = "127.0.0.1"
     with FileServer() as server:
         server.files[mirrored(sources.PICTURES_URL)] = content.getvalue()
-        for path, url in xgqa_files(PrepareOptions(lang="de", job="evaluate")).items():
+        for path, url in xgqa_files(
+            lang="de", job="evaluate", gqa_ann_path=Path(), mirror=None
+        ).items():
             usual = data / "annotations/fewshot" / path.parent.name / path.name
             file = usual if usual.exists() else data / "gqa/english_9666.json"
             server.files[mirrored(url)] = file.read_bytes()

@@ -19,7 +19,7 @@ from xmdetr.files import read_json, write_json
 BLIP = "Salesforce/blip-vqa-base"
 # These two are made for 100,000 steps. Here they get as long as a bridge takes.
 _EQUAL_TIME = "--gradient_accumulation 1 --eval_every 0 --max_steps"
-_FLAGS: dict[Recipe, str] = {
+_FLAGS: dict[str, str] = {
     "bridge": "",
     "default": f"{_EQUAL_TIME} 130",
     "paper": f"{_EQUAL_TIME} 110",
@@ -29,7 +29,7 @@ _FLAGS: dict[Recipe, str] = {
 @dataclass(frozen=True)
 class Transfer(MiniXgqa):
     langs: tuple[str, ...]
-    recipes: tuple[Recipe, ...] = ("bridge",)
+    recipes: tuple[str, ...] = ("bridge",)
     # The English model.
     model: str = BLIP
     # Use the MUSE-based dictionaries in --data, and not the packaged ones.
@@ -57,7 +57,7 @@ class Transfer(MiniXgqa):
         write_json(file, {k: e | {"question": gloss(e["question"])} for k, e in entries.items()})
         return self.untrained(lang, file)
 
-    def adapt(self, recipe: Recipe, lang: str) -> Path:
+    def adapt(self, recipe: str, lang: str) -> Path:
         flags = ["--lang", lang, "--load", self.model, "--recipe", recipe]
         paths: list[object] = ["--train_questions", self.training_file]
         paths += ["--code_switch_path", self.dictionary(lang)] * self.muse

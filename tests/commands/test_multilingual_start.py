@@ -11,7 +11,7 @@ import xmdetr
 from tests.support.launch import logged, refusal, run
 from tests.support.runs import checkpoints
 from xmdetr import UserError
-from xmdetr.vqa.loading import load_model
+from xmdetr.vqa.loading import ModelLoader
 
 WORDS = "roberta.embeddings.word_embeddings.weight"
 
@@ -29,7 +29,7 @@ WORDS = "roberta.embeddings.word_embeddings.weight"
 def test_where_a_token_starts(recipe, word, english, starts_alike, adapt, multilingual, tmp_path):
     still = ["--recipe", recipe, "--max_steps", 1, "--lr", 1e-12, "--eval_every", 0]
     run(*adapt, *still, "--text_tokenizer_type", multilingual, "--output_dir", tmp_path / "run")
-    source, model = (load_model(str(f), ModelOptions()) for f in (adapt[2], tmp_path / "run"))
+    source, model = (ModelLoader().load(str(f)) for f in (adapt[2], tmp_path / "run"))
     found = model.embedding(torch.tensor(model.tokenizer.encode(word).ids[1]))
     wanted = source.word_table[source.tokenizer.encode(f" {english}").ids[1]]
     assert torch.allclose(found, wanted, atol=1e-4) == starts_alike

@@ -8,11 +8,11 @@ import torch
 import xmdetr
 from tests.support.launch import logged, refusal, run
 from xmdetr.demo.settings import english_flags
-from xmdetr.vqa.loading import load_model
+from xmdetr.vqa.loading import ModelLoader
 
 
 def weights(folder):
-    return load_model(str(folder), ModelOptions()).mdetr.state_dict()
+    return ModelLoader().load(str(folder)).mdetr.state_dict()
 
 
 def changed(before, after):
@@ -56,7 +56,7 @@ def test_the_pack_is_the_model_that_was_validated(adapt, world, tiny, tmp_path):
 def test_a_token_outside_the_trained_rows_keeps_its_starting_vector(adapt, german_run, tmp_path):
     run(*adapt, "--max_steps", 1, "--eval_every", 0, "--full_vocabulary", "--lr", 1e-12,
         "--output_dir", tmp_path)  # fmt: skip
-    trimmed, full = (load_model(str(f), ModelOptions()).embedding for f in (german_run, tmp_path))
+    trimmed, full = (ModelLoader().load(str(f)).embedding for f in (german_run, tmp_path))
     outside = (trimmed.row_of_token < 0).nonzero()[:, 0]
     assert len(outside) and len(full.rows) == len(full.sources)
     torch.testing.assert_close(trimmed(outside), full(outside))

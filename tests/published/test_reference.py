@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from xmdetr.vqa.adaptation import choose_trainable
 
 import xmdetr
 from mdetr.losses.matching import match
@@ -15,16 +14,16 @@ from mdetr.pictures import evaluation_pixels, normalise
 from xmdetr.data.boxes import BoxCollector
 from xmdetr.data.records import Caption, Question
 from xmdetr.engine.hardware import choose_hardware
-from xmdetr.engine.optimizer import Optimizer
+from xmdetr.engine.optimizer import ADAMW, Optimizer
 from xmdetr.engine.ranks import Ranks
 from xmdetr.language.tokens import Tokens, pad_tokens
 from xmdetr.streams.captions.batches import CaptionSource
 from xmdetr.streams.captions.objective import ContrastiveObjective
 from xmdetr.streams.mlm.batches import MaskedBatch
 from xmdetr.streams.mlm.objective import MlmObjective
-from xmdetr.streams.qa.batches import WHOLE_PICTURE, Shown, collate_questions
+from xmdetr.streams.qa.batches import WHOLE_PICTURE, View, collate_questions
 from xmdetr.streams.qa.objective import QaObjective
-from xmdetr.vqa.loading import load_model
+from xmdetr.vqa.loading import ModelLoader
 from xmdetr.vqa.pictures import PictureEncoder, PictureReader, open_picture
 
 CASES = Path(__file__).parents[1] / "reference" / "cases"
@@ -45,12 +44,12 @@ def assert_near(found, expected, tolerance=1e-4):
 
 @pytest.fixture
 def load(checkpoint_file, answers_file):
-    return lambda name: load_model(str(checkpoint_file(name)), ModelOptions(answers=answers_file))
+    return lambda name: ModelLoader(answers=answers_file).load(str(checkpoint_file(name)))
 
 
 def update(model, objective, batch):
     trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
-    optimizer = Optimizer(trained, dict.fromkeys(trained, 1e-4), 0, 0, CPU)
+    optimizer = Optimizer(trained, dict.fromkeys(trained, (ADAMW, 1e-4)), 0, 0, CPU)
     return optimizer.compute_gradients(objective, [batch]).values
 
 
@@ -99,7 +98,7 @@ def test_python_interface(device, precision, tolerance, checkpoint_file, answers
 def test_losses_and_adapter_gradient(load):
     model = load("xmdetr_eb5")
     ((case, expected),) = cases("xmdetr_eb5", "loss")
-    choose_trainable(model, model.tokenizer.ids_in(s["question"] for s in case["samples"]))
+    model.train_language(model.tokenizer.ids_in(s["question"] for s in case["samples"]))
     model.place(CPU.hardware.device, torch.float32)
     encoder, shown = PictureEncoder(model, CPU.hardware, None), []
     for sample in case["samples"]:
@@ -107,7 +106,7 @@ def test_losses_and_adapter_gradient(load):
         named = list(zip(sample["boxes_xywh"], sample["spans"], strict=True))
         boxes = BoxCollector(path).boxes("q", text, Image.open(path).size, named)
         question = Question("q", path.name, text, f"{head}{sample['answer']}", head, boxes=boxes)
-        shown.append(Shown(PictureReader(encoder).read(path), WHOLE_PICTURE, [question]))
+        shown.append(View(PictureReader(encoder).read(path), WHOLE_PICTURE, [question]))
     batch = collate_questions(shown, model)
     real = batch.targets.boxes.spans.any(-1)
     assert_near(batch.targets.boxes.spans[real], expected["positive_map"], 0)
@@ -131,7 +130,7 @@ def test_losses_and_adapter_gradient(load):
 def test_mlm(load):
     model = load("xmdetr_eb5")
     ((_, expected),) = cases("xmdetr_eb5", "mlm")
-    choose_trainable(model, range(model.tokenizer.size), lm_head=True)
+    model.train_language(range(model.tokenizer.size), ["lm_head"])
     ids, mask, labels = (
         torch.tensor(expected[n]) for n in ("input_ids", "attention_mask", "labels")
     )
@@ -146,13 +145,13 @@ def test_mlm(load):
 def test_contrastive(load):
     model = load("xmdetr_eb5_contrastive")
     ((case, expected),) = cases("xmdetr_eb5_contrastive", "contrastive")
-    choose_trainable(model, model.tokenizer.special_ids, projections=True)
+    model.train_language(model.tokenizer.special_ids, ["projections"])
     model.place(CPU.hardware.device, torch.float32)
     captions = [
         Caption(str(CASES / s["image"]), s["caption_new"], s["caption_en"]) for s in case["samples"]
     ]
     encoder = PictureEncoder(model, CPU.hardware, None, "summary")
-    source = CaptionSource(captions, None, model.tokenizer, PictureReader(encoder), 64, CPU)
+    source = CaptionSource(captions, None, model.tokenizer, PictureReader(encoder), 64, CPU, None)
     (batch,) = source.build(captions)
     objective = ContrastiveObjective(model, encoder, CPU)
     vectors = objective.embed(batch)

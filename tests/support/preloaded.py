@@ -3,13 +3,7 @@
 import importlib
 
 for name in (
-    "train",
-    "contrastive",
-    "finetune",
-    "evaluate_model",
-    "baseline",
-    "asking",
-    "prepare",
-    "report",
+    *("api", "cli", "recipes.teaching", "recipes.bridge", "recipes.english", "recipes.comparison"),
+    *("evaluation.all_languages", "evaluation.report.page", "data.fetch.text"),
 ):
-    importlib.import_module(f"xmdetr.recipes.{name}")
+    importlib.import_module(f"xmdetr.{name}")

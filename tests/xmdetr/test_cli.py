@@ -91,6 +91,7 @@ assert not {{"torch", "transformers", "datasets", "pyarrow"}} & set(sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert all(f"xmdetr {command}" in printed for command in COMMANDS)
+    assert "type: ignore" not in printed
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])

@@ -90,7 +90,7 @@ class Splits:
         for question in split.questions:
             if question.id not in originals or originals[question.id].picture != question.picture:
                 raise UserError(
-                    f"{path} lacks question {question.id} of {split.path}. Give the parallel file as "
-                    "--english_questions, or use --no_agreement."
+                    f"{path} lacks question {question.id} of {split.path}. Give the parallel "
+                    "file as --english_questions, or use --no_agreement."
                 )
         return [originals[question.id] for question in split.questions]

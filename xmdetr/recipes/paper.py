@@ -65,7 +65,7 @@ class Paper:
         dictionary: Dictionary,
         job: Job,
     ) -> tuple[Tensor, Tensor]:
-        """The English rows that each token starts from, and their shares. With none it is random."""
+        """The English rows that each token starts from, and their shares. With none, noise."""
         return torch.zeros(tokenizer.size, 1).long(), torch.zeros(tokenizer.size, 1)
 
     def start(self, model: EnglishModel, builders: Sequence[Builder], job: Job) -> None:

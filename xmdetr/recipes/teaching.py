@@ -81,7 +81,7 @@ def teach(
     if english:
         model.translations = english.translations(model)
 
-    streams = [replace(s, share=share) for one, share in shares if (s := one.build(model))]
+    streams = [replace(s, share=share) for one, share in shares if (s := one.stream(model))]
     require(streams, "Distillation needs the English model. Give it as --english_model.")
     if is_new and not job.run.begun:
         recipe.start(model, builders, job)

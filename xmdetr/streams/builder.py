@@ -21,5 +21,5 @@ class Builder(ABC):
         return ()
 
     @abstractmethod
-    def build(self, model: EnglishModel) -> Stream | None:
+    def stream(self, model: EnglishModel) -> Stream | None:
         """None if it cannot teach this model."""

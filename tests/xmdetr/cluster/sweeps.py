@@ -4,13 +4,18 @@ import json
 import time
 
 from tests.support.launch import ROOT, logged
+from xmdetr.cluster import sweep as sweep_files
 from xmdetr.cluster.ledger import Ledger
 from xmdetr.cluster.plan import plan
 from xmdetr.cluster.status import survey
-from xmdetr.cluster.sweep import read_sweep
+from xmdetr.commands.submit import STAGE_OPTIONS
 
 TINY = ROOT / "slurm/tiny.json"
 TRAIN = "seed-42/train/de"
+
+
+def read_sweep(path, *others):
+    return sweep_files.read_sweep(path, STAGE_OPTIONS, *others)
 
 
 def demo_folder(folder, world, english_run):

@@ -1,10 +1,9 @@
 import pytest
 
-from tests.xmdetr.cluster.sweeps import TINY
+from tests.xmdetr.cluster.sweeps import TINY, read_sweep
 from xmdetr.cluster import status
 from xmdetr.cluster.ledger import Attempt, Ledger, Submission
 from xmdetr.cluster.plan import plan
-from xmdetr.cluster.sweep import read_sweep
 
 
 @pytest.fixture

@@ -3,14 +3,17 @@ import json
 from collections import Counter
 
 import pytest
-from xmdetr.cluster.parsing import parsed_options
 
 from mdetr.errors import UserError
 from tests.support.launch import ROOT
-from tests.xmdetr.cluster.sweeps import TINY
+from tests.xmdetr.cluster.sweeps import TINY, read_sweep
+from xmdetr.cli import parse
 from xmdetr.cluster.plan import plan
 from xmdetr.cluster.resources import Resources
-from xmdetr.cluster.sweep import read_sweep
+
+
+def parsed(tasks):
+    return [parse(task.stage, task.arguments[1:]) for task in tasks]
 
 
 @pytest.fixture
@@ -33,7 +36,7 @@ def test_the_xgqa_sweep_chains_its_stages_and_every_command_parses():
     assert parents["seed-42/finetune-5/de"] == "seed-42/contrastive/de"
     assert parents["seed-42/finetune-5/ko"] == "seed-42/train/ko"
     assert parents["seed-42/train/ko/eval/ko-test"] == "seed-42/train/ko"
-    for task, options in zip(tasks, parsed_options(sweep, tasks), strict=True):
+    for task, options in zip(tasks, parsed(tasks), strict=True):
         assert options.load == (task.parent and str(task.parent.folder))
         assert (options.output_dir, options.seed) == (task.folder, 42)
 
@@ -47,7 +50,7 @@ def test_the_more_particular_option_wins_and_reaches_the_command(read):
         language_options={"ko": {"all": {"lr": 3, "augment": None}, "finetune": {"lr": "4"}}},
     )
     tasks = plan(sweep)
-    found = dict(zip((task.name for task in tasks), parsed_options(sweep, tasks), strict=True))
+    found = dict(zip((task.name for task in tasks), parsed(tasks), strict=True))
     names = ("train/de", "finetune-1/de", "train/ko", "finetune-1/ko")
     runs = [found[f"seed-42/{name}"] for name in names]
     assert [(run.lr, run.augment) for run in runs] == [(2, False), (1, False), (3, True), (4, True)]

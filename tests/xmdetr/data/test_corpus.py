@@ -104,3 +104,14 @@ def test_a_bad_corpus_is_refused(save, name, content, message):
 def test_real_oscar_gives_text_and_no_markup(real_data, name):
     passages = Corpus(str(real_data / "oscar" / name)).sample
     assert passages and not any("warc" in passage for passage in passages)
+
+
+def test_the_datasets_library_would_not_name_a_damaged_line(save, monkeypatch):
+    """When it does, it can take the place of our own readers of text and JSONL."""
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    file = str(save("de.jsonl", '{"text": "Satz"}\n' * 76 + '{"text": "Sa\n'))
+    with pytest.raises(UserError, match="line 77"):
+        next(Corpus(file).shuffled(0))
+    with pytest.raises(pa.ArrowInvalid) as caught:
+        list(datasets.load_dataset("json", data_files=file, streaming=True)["train"])
+    assert "77" not in str(caught.value)

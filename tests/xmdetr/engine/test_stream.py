@@ -5,7 +5,7 @@ from xmdetr.engine.stream import Stream, take_turns
 
 
 def turns(shares, num_steps):
-    return take_turns([Stream("", None, None, share) for share in shares], num_steps)
+    return take_turns([Stream("", None, None, share=share) for share in shares], num_steps)
 
 
 def test_equal_shares_alternate():

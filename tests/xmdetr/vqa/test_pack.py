@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 import xmdetr
 from tests.support.launch import refusal, run
 from xmdetr import UserError
-from xmdetr.vqa.loading import load_model
+from xmdetr.vqa.loading import ModelLoader
 
 QUESTION = "Welche Farbe hat der Kreis, Ölzweig?"  # the last word's tokens never trained
 
@@ -74,7 +74,7 @@ def test_an_export_answers_like_its_pack(lang, german_run, world, tmp_path):
 
 def test_an_exported_adapter_has_the_adapters_librarys_layout(german_run, tmp_path):
     run("export", "--load", german_run, "--output_dir", tmp_path)
-    ours = load_model(str(german_run), ModelOptions()).mdetr.text_encoder.state_dict()
+    ours = ModelLoader().load(str(german_run)).mdetr.text_encoder.state_dict()
     names = [
         f"encoder.layer.{layer}.output.adapters.lm_adapter.adapter_{part}.{kind}"
         for layer, part, kind in product((0, 1), ("down.0", "up"), ("weight", "bias"))

@@ -43,8 +43,8 @@ def agree(downloads: Sequence[Download], ask: bool) -> None:
         )
         if needed > free:
             raise UserError(
-                f"{download.what} need {decimal(needed)} in {download.place}, and {decimal(free)} are "
-                "free. Make room, or choose another folder."
+                f"{download.what} need {decimal(needed)} in {download.place}, and "
+                f"{decimal(free)} are free. Make room, or choose another folder."
             )
     if sys.stdin.isatty() and ask:
         print("Fetch these? [Y/n] ", end="", flush=True)

@@ -57,7 +57,7 @@ class Captions(Builder):
         for caption in self._captions:
             yield from (caption_text(caption.text), caption_text(caption.english or ""))
 
-    def build(self, model: EnglishModel) -> Stream:
+    def stream(self, model: EnglishModel) -> Stream:
         job, held = self._job, [self._captions[index] for index in self._held]
         encoder = PictureEncoder(model, job.ranks.hardware, job.cache, "summary", rough=True)
         reading = (model.tokenizer, PictureReader(encoder), job.max_seq_length)

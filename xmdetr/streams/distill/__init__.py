@@ -33,7 +33,7 @@ class Distillation(Builder):
         self._job, self.english, self._rates = job, english, (english_rate, reorder_rate)
         self._answer_weight, self._num_steps = answer_kl_coef, max_steps
 
-    def build(self, model: EnglishModel) -> Stream | None:
+    def stream(self, model: EnglishModel) -> Stream | None:
         job, english, questions = self._job, self.english, self.english.questions
         if (teacher := english.teacher(model)) is None:
             return None

@@ -1,7 +1,7 @@
 """VisualBERT's first stage: name a caption's hidden words, with its picture in view."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from xmdetr.baselines.model import Baseline
 from xmdetr.baselines.visualbert import VisualBert
 from xmdetr.data.captions import read_captions
 from xmdetr.data.records import picture_id
-from xmdetr.data.sampling import Draw, EpochSampler, in_batches, share_of
+from xmdetr.data.sampling import Draw, EpochSampler, in_batches
 from xmdetr.engine.stream import Stream
 from xmdetr.streams.captions import note_captions
 from xmdetr.streams.job import Job

@@ -20,6 +20,6 @@ class MaskedText(Builder):
     def texts(self) -> Iterable[str]:
         return self._corpus.distinct_words()
 
-    def build(self, model: EnglishModel) -> Stream:
+    def stream(self, model: EnglishModel) -> Stream:
         masker = Masker(model.tokenizer, model.embedding.row_of_token, self._job)
         return Stream("mlm", MaskedTextSource(self._corpus, masker, self._job), MlmObjective(model))

@@ -74,7 +74,7 @@ class SwitchedQa(Builder):
     def __init__(self, job: Job, *, english: SwitchedQuestions, qa: Qa) -> None:
         self._job, self._english, self._qa = job, english, qa
 
-    def build(self, model: EnglishModel) -> Stream:
+    def stream(self, model: EnglishModel) -> Stream:
         job, questions, switcher = self._job, self._english.questions, self._english.switcher
         stream = self._qa.stream(questions, model, job, switcher)
         if not job.validates:
@@ -103,7 +103,7 @@ class Shots(Builder):
     def texts(self) -> Iterable[str]:
         return self.questions.texts()
 
-    def build(self, model: EnglishModel) -> Stream:
+    def stream(self, model: EnglishModel) -> Stream:
         stream = self._qa.stream(self.questions, model, self._job)
         if not self._dev:
             return stream

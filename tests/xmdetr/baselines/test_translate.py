@@ -89,7 +89,7 @@ def test_a_stopped_translation_does_only_the_rest(mbart, world, tmp_path, monkey
     command = [*map(str, words), "--output", str(tmp_path / "de.json")]
     with pytest.raises(SystemExit):
         cli.main(command)
-    with next(tmp_path.iterdir()).open("a") as journal:
+    with next(tmp_path.glob("*.progress")).open("a") as journal:
         journal.write('{"cut sh')
     cli.main(command)
     texts = [question.text for question in read_questions(file)]

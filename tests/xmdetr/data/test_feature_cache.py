@@ -11,7 +11,7 @@ import torch
 from tests.support.launch import Started
 from xmdetr.data.feature_cache import FeatureCache
 from xmdetr.engine.hardware import Hardware
-from xmdetr.vqa.loading import load_model
+from xmdetr.vqa.loading import ModelLoader
 from xmdetr.vqa.mdetr.model import MdetrModel
 from xmdetr.vqa.pictures import PictureEncoder, PictureReader
 
@@ -36,7 +36,7 @@ def test_the_key_is_content_weights_and_preprocessing(english_run, german_run, w
     picture = shutil.copy(world / "images/scene0.jpg", tmp_path / "picture.jpg")
 
     def encoder(run=english_run, hardware=CPU, kind="map"):
-        model = load_model(str(run), ModelOptions()).requires_grad_(False)
+        model = ModelLoader().load(str(run)).requires_grad_(False)
         model.place(hardware.device, hardware.dtype)
         return PictureEncoder(model, hardware, cache, kind)
 
@@ -57,7 +57,7 @@ def test_the_key_is_content_weights_and_preprocessing(english_run, german_run, w
     assert not is_cached(resized)
     other = encoder()
     other.model = MdetrModel(
-        nudged(load_model(str(english_run), ModelOptions()).mdetr),
+        nudged(ModelLoader().load(str(english_run)).mdetr),
         first.model.tokenizer,
         first.model.answers,
     )

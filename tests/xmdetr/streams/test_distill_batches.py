@@ -17,7 +17,7 @@ def test_reordered_words_stay_aligned_with_their_english(world, phrases, seed):
     text, random = f"{' '.join(phrases)}?", Random(seed)
     switched = reordered(CodeSwitcher(ENTRIES)(text, 1, random), random)
     assert switched.text.endswith("?")
-    batch = ParallelSource(None, None, english, german, None, None, None).collate(
+    batch = ParallelSource(None, None, english, german, None, 0, 0, None).collate(
         [(text, switched)]
     )
 
