@@ -53,14 +53,14 @@ def respond(
 ) -> list[tuple[Response, int]]:
     """For each question, the response to its batch and its row there. Call it under autocast."""
     order = sorted(range(len(asked)), key=lambda n: (asked[n].picture, len(asked[n].encoding)))
-    found, device = {}, maps[0].device
+    found: dict[int, tuple[Response, int]] = {}
     for numbers in in_batches(order, batch_size):
         batch = [asked[number] for number in numbers]
         tokens = pad_tokens([one.encoding.ids for one in batch])
         response = model.respond(
             [maps[one.picture] for one in batch],
-            tokens.ids.to(device),
-            tokens.keep.to(device),
+            tokens.ids.to(maps[0].device),
+            tokens.keep.to(maps[0].device),
             [one.choices for one in batch],
             any(one.with_boxes for one in batch),
             top,

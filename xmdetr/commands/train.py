@@ -160,8 +160,9 @@ class TrainOptions(QaOptions, CaptionOptions):
     def question_files(self) -> list[tuple[Path, Sequence[Path]]]:
         """Each with its scene graphs."""
         usual = locations.gqa_training_files(self.gqa_ann_path, self.gqa_split_type)
-        files = [(file, []) for file in self.train_questions] or usual
-        return [(file, self.scene_graphs or graphs) for file, graphs in files]
+        if self.train_questions:
+            return [(file, self.scene_graphs) for file in self.train_questions]
+        return [(file, self.scene_graphs or graphs) for file, graphs in usual]
 
     def settled(self) -> Self:
         """With the defaults of its recipe and its model, and checked against those."""

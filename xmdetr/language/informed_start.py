@@ -74,10 +74,10 @@ def put_translations(
             if len(tokens) == 1 and tokens[0] not in new.special_ids:
                 meanings[tokens[0]].update(dict.fromkeys(rows, 1 / len(rows)))
     for token, weights in meanings.items():
-        rows, parts = zip(*weights.most_common(sources.shape[1]), strict=True)
+        commonest, parts = zip(*weights.most_common(sources.shape[1]), strict=True)
         shares[token] = 0
-        sources[token, : len(rows)] = torch.tensor(rows)
-        shares[token, : len(rows)] = torch.tensor(parts) / sum(parts)
+        sources[token, : len(parts)] = torch.tensor(commonest)
+        shares[token, : len(parts)] = torch.tensor(parts) / sum(parts)
 
 
 def _word_table(tokenizer: TextTokenizer) -> Tensor:

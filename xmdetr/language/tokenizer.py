@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from tokenizers import Encoding, Regex, Tokenizer, normalizers
 
@@ -37,7 +38,7 @@ class TextTokenizer:
         if special is None:
             is_bert = self.backend.token_to_id(ROBERTA_SPECIAL[0]) is None
             special = BERT_SPECIAL if is_bert else ROBERTA_SPECIAL
-        self.special_ids = [self.backend.token_to_id(token) for token in special]
+        self.special_ids: list[Any] = [self.backend.token_to_id(token) for token in special]
         if special == BERT_SPECIAL and None in self.special_ids:
             raise UserError(f"{name} lacks BERT's special tokens. Use a BERT.")
         if None in self.special_ids or (special != BERT_SPECIAL and self.special_ids[1] != PAD_ID):

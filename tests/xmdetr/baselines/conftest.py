@@ -13,7 +13,7 @@ def baseline(encoders):
             "cross-attention": [*roberta, *narrow, "--nheads", 2, "--layers", 1],
             "transformer": [*narrow, "--nheads", 2, "--layers", 1],
         }
-        eyes = ["--backbone", encoders / backbone, "--picture_size", 32] if backbone else []
-        return ["baseline", name, *eyes, *own.get(name, narrow), "--lr", 1e-2, "--dropout", 0]
+        vision = ["--backbone", encoders / backbone, "--picture_size", 32] if backbone else []
+        return ["baseline", name, *vision, *own.get(name, narrow), "--lr", 1e-2, "--dropout", 0]
 
     return command

@@ -157,7 +157,8 @@ def _apart_by_source(placed: Placed) -> Placed:
 
 def _notes(row: Row, results: Sequence[Result]) -> tuple[str, ...]:
     """What a reader must know of some of a row's cells, or of all."""
-    seeds, flagged = Counter(result.lang for result in results), defaultdict(Counter[str])
+    seeds = Counter(result.lang for result in results)
+    flagged: dict[str, Counter[str]] = defaultdict(Counter)
     for result in results:
         for flag in flags(result):
             flagged[flag][result.lang] += 1

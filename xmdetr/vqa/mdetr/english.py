@@ -16,7 +16,7 @@ from xmdetr.vqa.pack import Pack
 
 def new_english_model(sizes: dict[str, Any], answers: AnswerList, is_fresh: bool) -> MdetrModel:
     tokenizer = TextTokenizer(sizes.get("text_encoder_type", MdetrConfig.text_encoder_type))
-    given = sizes | {"text_encoder_type": tokenizer.name}
+    given: dict[str, Any] = sizes | {"text_encoder_type": tokenizer.name}
     text = read_text_config(tokenizer.name)
     config = MdetrConfig(answers.sizes, text=text, **given)
     try:
