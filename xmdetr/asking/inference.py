@@ -16,11 +16,11 @@ from mdetr.models.mdetr import Grounding
 from xmdetr.data.records import Question
 from xmdetr.data.sampling import in_batches
 from xmdetr.engine.allocator import release_free_memory
-from xmdetr.engine.loader import load
+from xmdetr.engine.loader import load, map_tensors
 from xmdetr.engine.progress import progress_bar
 from xmdetr.engine.ranks import Ranks
 from xmdetr.language.tokens import encode_question, pad_tokens
-from xmdetr.vqa.answering_model import AnsweringModel, Response
+from xmdetr.vqa.answering_model import AnsweringModel, Queries, Response
 from xmdetr.vqa.pictures import Picture, PictureEncoder, PictureReader
 
 
@@ -56,15 +56,12 @@ def respond(
     found: dict[int, tuple[Response, int]] = {}
     for numbers in in_batches(order, batch_size):
         batch = [asked[number] for number in numbers]
-        tokens = pad_tokens([one.encoding.ids for one in batch])
-        response = model.respond(
-            [maps[one.picture] for one in batch],
-            tokens.ids.to(maps[0].device),
-            tokens.keep.to(maps[0].device),
-            [one.choices for one in batch],
-            any(one.with_boxes for one in batch),
-            top,
+        tokens = map_tensors(
+            pad_tokens([q.encoding.ids for q in batch]), lambda t: t.to(maps[0].device)
         )
+        pictures, choices = [maps[q.picture] for q in batch], [q.choices for q in batch]
+        with_boxes = any(q.with_boxes for q in batch)
+        response = model.respond(Queries(pictures, tokens, choices, with_boxes, top))
         found |= {number: (response, row) for row, number in enumerate(numbers)}
     return [found[number] for number in range(len(asked))]
 

@@ -7,7 +7,6 @@ from xmdetr.baselines.blocks import AttentionBlock, FeedForward
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.frozen_text import FrozenText
 from xmdetr.baselines.network import Fused, Inputs, Network
-from xmdetr.language.tokens import Tokens
 
 
 class _Layer(nn.Module):
@@ -40,8 +39,8 @@ class CrossAttention(Network):
 
     def forward(self, inputs: Inputs) -> Fused:
         cells, places = self.cells(inputs.cells).float(), self.places(inputs.corners)
-        words = self.words(self.text(inputs.token_ids, inputs.keep)).float()
+        words = self.words(self.text(inputs.tokens.ids, inputs.tokens.keep)).float()
         for layer in self.layers:
-            cells, words = layer(cells, places, words, inputs.keep)
-        question = Tokens(inputs.token_ids, inputs.keep).mean(words)
+            cells, words = layer(cells, places, words, inputs.tokens.keep)
+        question = inputs.tokens.mean(words)
         return Fused(self.norm(torch.cat([cells.mean(1), question], 1)))

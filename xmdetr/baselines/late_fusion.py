@@ -6,7 +6,6 @@ from torch import nn
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.frozen_text import FrozenText
 from xmdetr.baselines.network import Fused, Inputs, Network
-from xmdetr.language.tokens import Tokens
 
 
 class LateFusion(Network):
@@ -19,7 +18,5 @@ class LateFusion(Network):
             self.width = config.hidden_dim
 
     def forward(self, inputs: Inputs) -> Fused:
-        question = Tokens(inputs.token_ids, inputs.keep).mean(
-            self.text(inputs.token_ids, inputs.keep)
-        )
+        question = inputs.tokens.mean(self.text(inputs.tokens.ids, inputs.tokens.keep))
         return Fused(self.hidden(torch.cat([inputs.cells.mean(1), question], 1)))

@@ -28,10 +28,12 @@ from xmdetr.constants import ARCHITECTURE, BaselineName
 from xmdetr.data.answers import AnswerList
 from xmdetr.data.regions import RegionFeatures
 from xmdetr.language.tokenizer import TextTokenizer
+from xmdetr.language.tokens import Tokens
 from xmdetr.vqa.answering_model import (
     AnsweringModel,
     Choices,
     Preprocessing,
+    Queries,
     Ranking,
     Response,
     ranking,
@@ -111,9 +113,9 @@ class Baseline(AnsweringModel):
             specialise_text_encoder(self.frozen_text.encoder, device, dtype)
         self.to(device)
 
-    def inputs(self, pictures: Sequence[Tensor], token_ids: Tensor, keep: Tensor) -> Inputs:
+    def inputs(self, pictures: Sequence[Tensor], tokens: Tokens) -> Inputs:
         cells, corners = torch.stack(list(pictures)).split([self.vision.channels, 4], 2)
-        return Inputs(self.vision.scaler(cells), corners, token_ids, keep)
+        return Inputs(self.vision.scaler(cells), corners, tokens)
 
     def logits(self, fused: Tensor, choices: Choices) -> tuple[Tensor, dict[int, Tensor]]:
         """[questions, classes], and by row those of the questions that have choices."""
@@ -126,22 +128,14 @@ class Baseline(AnsweringModel):
             scores = self.choice_head(fused[list(offered)], list(offered.values()))
         return listed, {row: s[: len(offered[row])] for row, s in zip(offered, scores, strict=True)}
 
-    def respond(
-        self,
-        pictures: Sequence[Tensor],
-        token_ids: Tensor,
-        keep: Tensor,
-        choices: Choices,
-        with_boxes: bool = False,
-        top: int = 1,
-    ) -> Response:
-        inputs = self.inputs(pictures, token_ids, keep)
+    def respond(self, asked: Queries) -> Response:
+        inputs = self.inputs(asked.pictures, asked.tokens)
         fused = self.network(inputs)
-        listed, chosen = self.logits(fused.vector, choices)
+        listed, chosen = self.logits(fused.vector, asked.choices)
         listed = listed.cpu()
         rankings = [
-            self._ranking(listed[row], offered, chosen.get(row), top)
-            for row, offered in enumerate(choices)
+            self._ranking(listed[row], offered, chosen.get(row), asked.top)
+            for row, offered in enumerate(asked.choices)
         ]
         looks = fused.attention
         attention = None if looks is None else torch.cat([inputs.corners, looks[..., None]], 2)

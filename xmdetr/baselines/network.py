@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from xmdetr.baselines.config import BaselineConfig
+from xmdetr.language.tokens import Tokens
 
 _WORD_WIDTH = 300
 
@@ -14,8 +15,7 @@ _WORD_WIDTH = 300
 class Inputs:
     cells: Tensor  # [B, N, channels]: grid cells, patches or regions
     corners: Tensor  # [B, N, 4], in 0..1
-    token_ids: Tensor  # [B, T]
-    keep: Tensor  # [B, T], False on padding
+    tokens: Tokens
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,11 @@ class RecurrentQuestion(nn.Module):
 
     def forward(self, inputs: Inputs, first_state: Tensor | None = None) -> Tensor:
         start = None if first_state is None else (first_state[None].float(),) * 2
-        with torch.autocast(inputs.keep.device.type, enabled=False):  # rounding would pile up
-            states, _ = self.recurrence(self.dropout(self.words(inputs.token_ids)), start)
-        return states[torch.arange(len(states)), inputs.keep.sum(1) - 1]
+        with torch.autocast(
+            inputs.tokens.keep.device.type, enabled=False
+        ):  # rounding would pile up
+            states, _ = self.recurrence(self.dropout(self.words(inputs.tokens.ids)), start)
+        return states[torch.arange(len(states)), inputs.tokens.keep.sum(1) - 1]
 
 
 def attended(scores: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:

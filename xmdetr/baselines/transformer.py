@@ -5,7 +5,6 @@ from torch import nn
 from xmdetr.baselines.blocks import AttentionBlock, FeedForward
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.network import Fused, Inputs, Network, attended
-from xmdetr.language.tokens import Tokens
 
 
 class Transformer(Network):
@@ -26,7 +25,7 @@ class Transformer(Network):
         self.query = nn.Linear(width, width)
 
     def forward(self, inputs: Inputs) -> Fused:
-        ids, keep = inputs.token_ids, inputs.keep
+        ids, keep = inputs.tokens.ids, inputs.tokens.keep
         cells = self.encoder((self.cells(inputs.cells) + self.places(inputs.corners)).float())
         words = self.words(ids) + self.positions.weight[: ids.shape[1]]
         for own, across, layer in zip(
@@ -34,6 +33,6 @@ class Transformer(Network):
         ):
             words = layer(across(own(words, keep), None, cells))
         # A last look with one head, whose weights are the map that `predict --draw` shows.
-        question, cells = self.question_norm(Tokens(ids, keep).mean(words)), self.cell_norm(cells)
+        question, cells = self.question_norm(inputs.tokens.mean(words)), self.cell_norm(cells)
         seen, weights = attended(cells @ self.query(question)[..., None] * self.width**-0.5, cells)
         return Fused(question + seen, weights)

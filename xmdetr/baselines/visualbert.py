@@ -7,7 +7,6 @@ from transformers import BertForMaskedLM
 from mdetr.errors import UserError
 from xmdetr.baselines.config import BaselineConfig
 from xmdetr.baselines.network import Fused, Inputs, Network
-from xmdetr.language.tokens import Tokens
 from xmdetr.vqa.stock import pretrained
 
 
@@ -31,10 +30,10 @@ class VisualBert(Network):
     def word_states(self, inputs: Inputs) -> Tensor:
         """[B, T, width], with the picture in view."""
         cells = self.cell_norm((self.cells(inputs.cells) + self.places(inputs.corners)).float())
-        joined = torch.cat([self.bert.embeddings(inputs.token_ids), cells], 1)
-        visible = nn.functional.pad(inputs.keep, (0, cells.shape[1]), value=True)
+        joined = torch.cat([self.bert.embeddings(inputs.tokens.ids), cells], 1)
+        visible = nn.functional.pad(inputs.tokens.keep, (0, cells.shape[1]), value=True)
         states = self.bert.encoder(joined, attention_mask=visible[:, None, None])[0]
-        return states[:, : inputs.keep.shape[1]]
+        return states[:, : inputs.tokens.keep.shape[1]]
 
     def forward(self, inputs: Inputs) -> Fused:
-        return Fused(Tokens(inputs.token_ids, inputs.keep).mean(self.word_states(inputs)))
+        return Fused(inputs.tokens.mean(self.word_states(inputs)))

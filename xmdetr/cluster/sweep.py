@@ -1,6 +1,5 @@
 """Reading a sweep file. Every mistake is reported with its place in the file."""
 
-import difflib
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
@@ -9,7 +8,7 @@ from typing import Annotated, Any, NoReturn, get_args, get_type_hints
 
 import msgspec
 
-from mdetr.errors import UserError
+from mdetr.errors import UserError, suggestion
 from xmdetr.cluster.resources import Positive, Resources
 from xmdetr.files import read_json
 from xmdetr.repeats import by_key
@@ -162,10 +161,7 @@ def _convert(value: Any, kind: Any, place: str) -> Any:
 def _require_known(names: Collection[str], known: Collection[str], place: str) -> None:
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name.lower(), known, n=1)
-            listed = f"Use one of {', '.join(known)}." if len(known) < 15 else "Remove it."
-            remedy = f"Did you mean {close[0]!r}?" if close else listed
-            _fail(place, f"{name!r} is unknown. {remedy}")
+            _fail(place, f"{name!r} is unknown. {suggestion(name, known)}")
 
 
 def _fail(place: str, problem: str) -> NoReturn:

@@ -10,13 +10,13 @@ from mdetr.errors import require
 from xmdetr.constants import (
     default_cache_dir,
 )
-from xmdetr.options.common import (
+from xmdetr.options.common import LoadingOptions, (
     Options,
 )
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportOptions(Options):
+class ReportOptions(LoadingOptions):
     """Write one HTML page of tables, curves and examples about some runs."""
 
     # Runs, sweeps or results. Their subfolders are searched too.
@@ -31,12 +31,8 @@ class ReportOptions(Options):
     gallery: int = 4
     # The folder of pictures. Default: where they were for `evaluate`.
     vg_img_path: Path | None = None
-    # Where the packs' English model is, if it has moved.
-    english_model: str | None = None
     # cpu, cuda or cuda:N, for the galleries' boxes. Default: a GPU, if there is one.
     device: str | None = None
-    # Holds downloads and picture features.
-    cache_dir: Path = field(default_factory=default_cache_dir)
 
     def __post_init__(self) -> None:
         require(self.runs, "Name the runs to report on, as in `xmdetr report runs`.")

@@ -7,16 +7,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from mdetr.errors import UserError, require
-from xmdetr.constants import ENGLISH, Precision
+from xmdetr.constants import ENGLISH
 from xmdetr.data.captions import read_captions
 from xmdetr.data.gqa import gqa_entry
 from xmdetr.data.question_files import read_questions
 from xmdetr.files import write_json
-from xmdetr.options.common import Options, require_language_code
+from xmdetr.options.common import DeviceOptions, require_language_code
 
 
 @dataclass(frozen=True, kw_only=True)
-class TranslateOptions(Options):
+class TranslateOptions(DeviceOptions):
     """Translate a question or caption file, for translate-train and translate-test baselines."""
 
     # A sequence-to-sequence model on the hub or in a folder: Marian, mBART-50, NLLB or T5.
@@ -39,10 +39,6 @@ class TranslateOptions(Options):
     batch_size: int = 64
     # Beams to search. 1 is greedy.
     beams: int = 1
-    # auto is bf16 where the hardware has it.
-    precision: Precision = "auto"
-    # cpu, cuda or cuda:N. Default: a GPU, if there is one.
-    device: str | None = None
 
     def __post_init__(self) -> None:
         require(bool(self.questions) != bool(self.captions), "Give --questions or --captions.")

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mdetr.errors import require
-from xmdetr.constants import Precision, default_cache_dir
-from xmdetr.options.common import Options
+from xmdetr.options.common import DeviceOptions, LoadingOptions
 
 if TYPE_CHECKING:
     from xmdetr.asking.answerer import Answerer
@@ -17,11 +16,9 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class AskingOptions(Options):
+class AskingOptions(LoadingOptions, DeviceOptions):
     # Packs, run folders, hub names or published files: one for each language.
     load: tuple[str, ...]
-    # Where the packs' English model is, if it has moved.
-    english_model: str | None = None
     # The answer list, for a published file.
     answers: Path | None = None
     # Dictionaries that translate the answers. Default: the one that the pack trained with.
@@ -30,12 +27,6 @@ class AskingOptions(Options):
     top: int = 3
     # The least score of a box.
     min_score: float = 0.5
-    # auto is bf16 where the hardware has it.
-    precision: Precision = "auto"
-    # cpu, cuda or cuda:N. Default: a GPU, if there is one.
-    device: str | None = None
-    # Holds downloads.
-    cache_dir: Path = field(default_factory=default_cache_dir)
 
     def __post_init__(self) -> None:
         require(self.load, "Give a model with --load.")

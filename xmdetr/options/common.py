@@ -66,23 +66,35 @@ class Options:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions(Options):
-    # A published MDETR or xMDETR file, a URL, a language pack, a run folder or a hub name.
-    load: str | None = None
+class DeviceOptions(Options):
+    # auto is bf16 where the hardware has it.
+    precision: Precision = "auto"
+    # cpu, cuda or cuda:N. Default: this rank's GPU, if there is one.
+    device: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadingOptions(Options):
     # Where a pack's English model is, if it has moved.
     english_model: str | None = None
+    # Holds downloads, question tables and picture features.
+    cache_dir: Path = field(default_factory=default_cache_dir)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(LoadingOptions):
+    # A published MDETR or xMDETR file, a URL, a language pack, a run folder or a hub name.
+    load: str | None = None
     # Take a checkpoint's EMA weights where it has them.
     ema: bool = True
     # The answer list, for a model that has none. Default: the one in --gqa_ann_path.
     answers: Path | None = None
     # The annotations, with xGQA's splits under fewshot/<lang>/.
     gqa_ann_path: Path = DEFAULT_ANNOTATIONS
-    # Holds downloads, question tables and picture features.
-    cache_dir: Path = field(default_factory=default_cache_dir)
 
 
 @dataclass(frozen=True, kw_only=True)
-class CommonOptions(ModelOptions):
+class CommonOptions(ModelOptions, DeviceOptions):
     # A JSON file of options. Flags override it.
     dataset_config: Path = Path("gqa.json")
     # The folder of pictures.
@@ -95,10 +107,6 @@ class CommonOptions(ModelOptions):
     gqa_split_type: Literal["balanced", "all"] = "balanced"
     # Samples that a rank handles at once.
     batch_size: int = 16
-    # auto is bf16 where the hardware has it.
-    precision: Precision = "auto"
-    # cpu, cuda or cuda:N. Default: this rank's GPU, if there is one.
-    device: str | None = None
     # Seeds every random choice.
     seed: int = 42
     # Loader processes for each rank and stream. Default: 4 on a GPU, 0 on a CPU.

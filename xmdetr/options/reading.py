@@ -1,6 +1,5 @@
 """Options that come as values and not as flags: from a config file, a sweep or Python."""
 
-import difflib
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import MISSING, fields
@@ -9,7 +8,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from mdetr.errors import UserError, require
+from mdetr.errors import UserError, require, suggestion
 from xmdetr.files import PACKAGED, read_json
 from xmdetr.options.common import CommonOptions
 from xmdetr.repeats import by_key
@@ -40,9 +39,9 @@ def _converted(kind: type, given: Mapping[str, Any], place: str) -> dict[str, An
     types, values = get_type_hints(kind), {}
     for name, value in given.items():
         if name not in types:
-            close = difflib.get_close_matches(name, types, n=1)
-            remedy = f"Did you mean {close[0]!r}?" if close else "Remove it."
-            raise UserError(f"{place}this command has no option {name!r}. {remedy}")
+            raise UserError(
+                f"{place}this command has no option {name!r}. {suggestion(name, types)}"
+            )
         is_one = isinstance(getattr(kind, name, None), tuple) and not isinstance(
             value, list | tuple
         )

@@ -11,9 +11,7 @@ from torch import Tensor, nn
 from mdetr.errors import require
 from xmdetr.engine.optimizer import Rule
 from xmdetr.language import bridge
-from xmdetr.language.dictionary import Dictionary
-from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.recipes.paper import Paper
+from xmdetr.recipes.paper import NewLanguage, Paper
 from xmdetr.streams.builder import Builder
 from xmdetr.streams.distill import Distillation
 from xmdetr.streams.distill.batches import Side
@@ -44,15 +42,8 @@ class Bridge(Paper):
     def continues(self, model: EnglishModel) -> bool:
         return model.bridge is not None
 
-    def adapt(
-        self,
-        model: EnglishModel,
-        tokenizer: TextTokenizer,
-        reduction: int,
-        dictionary: Dictionary,
-        job: Job,
-    ) -> None:
-        model.adapt_by_bridge(tokenizer, tokenizer.name, reduction)
+    def adapt(self, model: EnglishModel, new: NewLanguage, job: Job) -> None:
+        model.adapt_by_bridge(new.tokenizer, new.tokenizer.name, new.reduction)
 
     def start(self, model: EnglishModel, builders: Sequence[Builder], job: Job) -> None:
         """Fit the map to the two models' states there, aligned word by word."""

@@ -22,6 +22,13 @@ from xmdetr.vqa.english_model import EnglishModel
 _MUON = partial(torch.optim.Muon, momentum=0.8, adjust_lr_fn="match_rms_adamw")
 
 
+@dataclass(frozen=True)
+class NewLanguage:
+    tokenizer: TextTokenizer
+    reduction: int  # of its adapters
+    dictionary: Dictionary
+
+
 @dataclass(frozen=True, kw_only=True)
 class Paper:
     """Its fields are options, which a command gives if it has them."""
@@ -43,30 +50,19 @@ class Paper:
         """Whether it can go on with this adapted model."""
         return model.bridge is None
 
-    def adapt(
-        self,
-        model: EnglishModel,
-        tokenizer: TextTokenizer,
-        reduction: int,
-        dictionary: Dictionary,
-        job: Job,
-    ) -> None:
+    def adapt(self, model: EnglishModel, new: NewLanguage, job: Job) -> None:
         """Give an English model its new vocabulary and adapters."""
-        shared = shared_tokens(tokenizer, model.tokenizer)
-        sources, shares = self.mixtures(model, tokenizer, shared, dictionary, job)
+        shared = shared_tokens(new.tokenizer, model.tokenizer)
+        sources, shares = self.mixtures(model, new, shared, job)
         copy_rows(sources, shares, shared)
-        model.adapt(tokenizer, NewEmbedding(model.word_table, sources, shares, job.seed), reduction)
+        embedding = NewEmbedding(model.word_table, sources, shares, job.seed)
+        model.adapt(new.tokenizer, embedding, new.reduction)
 
     def mixtures(
-        self,
-        model: EnglishModel,
-        tokenizer: TextTokenizer,
-        shared: dict[int, int],
-        dictionary: Dictionary,
-        job: Job,
+        self, model: EnglishModel, new: NewLanguage, shared: dict[int, int], job: Job
     ) -> tuple[Tensor, Tensor]:
         """The English rows that each token starts from, and their shares. With none, noise."""
-        return torch.zeros(tokenizer.size, 1).long(), torch.zeros(tokenizer.size, 1)
+        return torch.zeros(new.tokenizer.size, 1).long(), torch.zeros(new.tokenizer.size, 1)
 
     def start(self, model: EnglishModel, builders: Sequence[Builder], job: Job) -> None:
         """Called before the first step of a model that `adapt` changed, with its streams built."""

@@ -12,7 +12,7 @@ from xmdetr.downloads import is_remote
 from xmdetr.language.adapters import DEFAULT_REDUCTION
 from xmdetr.language.tokenizer import MULTILINGUAL, TextTokenizer
 from xmdetr.recipes import RECIPES
-from xmdetr.recipes.paper import Paper
+from xmdetr.recipes.paper import NewLanguage, Paper
 from xmdetr.stored.history import made_english_model
 from xmdetr.stored.identity import Input, names_of
 from xmdetr.streams.builder import Builder
@@ -60,12 +60,11 @@ def teach(
     if model.lang != job.lang:
         model.lang, model.translations = job.lang, {}
     if is_new := not model.is_adapted:
-        keeps_its_own = job.lang == ENGLISH and not text_tokenizer_type
-        tokenizer = (
-            model.tokenizer if keeps_its_own else TextTokenizer(text_tokenizer_type or MULTILINGUAL)
-        )
+        name = text_tokenizer_type or (MULTILINGUAL if job.lang != ENGLISH else None)
+        tokenizer = TextTokenizer(name) if name else model.tokenizer
         dictionary = english.switcher.dictionary if english else {}
-        recipe.adapt(model, tokenizer, reduction_factor or DEFAULT_REDUCTION, dictionary, job)
+        new = NewLanguage(tokenizer, reduction_factor or DEFAULT_REDUCTION, dictionary)
+        recipe.adapt(model, new, job)
     require(
         recipe.continues(model),
         f"This --recipe cannot continue {source}. Give the one that made it, or the English model.",

@@ -19,6 +19,7 @@ from xmdetr.constants import ENGLISH
 from xmdetr.data.answers import AnswerList
 from xmdetr.data.records import Question
 from xmdetr.language.tokenizer import TextTokenizer
+from xmdetr.language.tokens import Tokens
 from xmdetr.stored.manifest import Base
 
 Choices = Sequence[Sequence[str] | None]  # for each question, its candidate answers if it has any
@@ -33,6 +34,15 @@ class Preprocessing:
     size: int  # the short side, in pixels
     is_square: bool = False
     resampling: Image.Resampling = Image.Resampling.BILINEAR
+
+
+@dataclass(frozen=True)
+class Queries:
+    pictures: Sequence[Tensor]  # one projected map a question
+    tokens: Tokens
+    choices: Choices
+    with_boxes: bool
+    top: int  # answers to rank
 
 
 @dataclass(frozen=True)
@@ -101,16 +111,8 @@ class AnsweringModel(nn.Module, ABC):
         """Get ready to run. What trains must be settled first."""
 
     @abstractmethod
-    def respond(
-        self,
-        pictures: Sequence[Tensor],
-        token_ids: Tensor,
-        keep: Tensor,
-        choices: Choices,
-        with_boxes: bool = False,
-        top: int = 1,
-    ) -> Response:
-        """From one projected map a question."""
+    def respond(self, asked: Queries) -> Response:
+        """To one batch."""
 
     @abstractmethod
     def pack_weights(self, trained: Weights) -> Weights:

@@ -96,7 +96,7 @@ class MaskedCaptionStream:
         assert isinstance(network, VisualBert)
         if not batch.pictures:
             return {"mlm": torch.zeros((), device=tokens.ids.device, requires_grad=True)}
-        inputs = self._model.inputs(self._encoder(batch.pictures), tokens.ids, tokens.keep)
+        inputs = self._model.inputs(self._encoder(batch.pictures), tokens)
         hidden = network.word_states(inputs).flatten(0, 1).index_select(0, batch.text.positions)
         logits = network.lm_head(hidden).float()
         return {"mlm": F.cross_entropy(logits, batch.text.rows, reduction="sum")}

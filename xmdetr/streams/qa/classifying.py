@@ -22,7 +22,7 @@ class AnswerObjective:
     def __call__(self, batch: QuestionBatch) -> dict[str, Tensor]:
         model, maps, questions = self._model, self._encoder(batch.pictures), batch.questions
         pictures = [maps[number] for number in batch.picture_of_question]
-        fused = model.network(model.inputs(pictures, batch.tokens.ids, batch.tokens.keep))
+        fused = model.network(model.inputs(pictures, batch.tokens))
         listed, chosen = model.logits(fused.vector, [question.choices for question in questions])
         scores = torch.stack([self.soft_scores(question) for question in questions]).to(listed)
         if model.config.multi_label:

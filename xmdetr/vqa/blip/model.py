@@ -28,7 +28,7 @@ from xmdetr.language.adapters import add_adapter
 from xmdetr.language.pretrained import WEIGHTS_FILE
 from xmdetr.language.tokenizer import BERT_SPECIAL, TextTokenizer
 from xmdetr.stored.manifest import Base
-from xmdetr.vqa.answering_model import Choices, Preprocessing, Response
+from xmdetr.vqa.answering_model import Preprocessing, Queries, Response
 from xmdetr.vqa.blip.decoding import Decoder
 from xmdetr.vqa.blip.drawings import drawings
 from xmdetr.vqa.blip.network import Blip
@@ -97,19 +97,12 @@ class BlipModel(EnglishModel):
             specialise_text_encoder(self.multilingual, device, dtype)
         self.to(device)
 
-    def respond(
-        self,
-        pictures: Sequence[Tensor],
-        token_ids: Tensor,
-        keep: Tensor,
-        choices: Choices,
-        with_boxes: bool = False,
-        top: int = 1,
-    ) -> Response:
-        states = self.blip.read(self.question_states(token_ids, keep), keep, pictures)
+    def respond(self, asked: Queries) -> Response:
+        keep = asked.tokens.keep
+        states = self.blip.read(self.question_states(asked.tokens.ids, keep), keep, asked.pictures)
         memory = self.blip.remember(states, keep)
         logits = self._decoder.first_logits(self.blip, memory).cpu()
-        rankings = self._decoder.rankings(self.blip, memory, logits, top)
+        rankings = self._decoder.rankings(self.blip, memory, logits, asked.top)
         return Response(rankings, {UNIFIED_HEAD: logits})
 
     def text_states(self, token_ids: Tensor, keep: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ from xmdetr.language import bridge
 from xmdetr.language.adapters import add_adapter
 from xmdetr.language.pretrained import read_lm_head
 from xmdetr.language.tokenizer import TextTokenizer
-from xmdetr.vqa.answering_model import Choices, Preprocessing, Ranking, Response, ranking
+from xmdetr.vqa.answering_model import Preprocessing, Queries, Ranking, Response, ranking
 from xmdetr.vqa.english_model import EnglishModel, Trace
 from xmdetr.vqa.mdetr.targets import Targets, answer_targets, box_targets
 
@@ -62,22 +62,13 @@ class MdetrModel(EnglishModel):
         differ = self.bridge != placed.bridge
         super().share_frozen(placed, bridge.depth(self.text_encoder.config) * differ)
 
-    def respond(
-        self,
-        pictures: Sequence[Tensor],
-        token_ids: Tensor,
-        keep: Tensor,
-        choices: Choices,
-        with_boxes: bool = False,
-        top: int = 1,
-    ) -> Response:
+    def respond(self, asked: Queries) -> Response:
         """MDETR chooses from its own list, whatever `choices` are offered."""
-        text = self.mdetr.encode_text(token_ids, keep)
-        found = self.mdetr(
-            pictures, text, keep, "last" if with_boxes and self.knows_boxes else "none"
-        )
+        ids, keep, with_boxes = asked.tokens.ids, asked.tokens.keep, asked.with_boxes
+        layers: BoxLayers = "last" if with_boxes and self.knows_boxes else "none"
+        found = self.mdetr(asked.pictures, self.mdetr.encode_text(ids, keep), keep, layers)
         logits = {head: values.cpu() for head, values in found.answer_logits.items()}
-        return Response(self.rankings(logits, top), logits, found.grounding)
+        return Response(self.rankings(logits, asked.top), logits, found.grounding)
 
     def rankings(self, logits: dict[str, Tensor], top: int = 1) -> list[Ranking]:
         """The type head picks the head that answers."""
