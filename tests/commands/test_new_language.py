@@ -5,15 +5,11 @@ import shutil
 
 from tests.support.docs import code_block, commands
 from tests.support.launch import run
-from tests.support.publishers import FINEWEB
 
 PAGE = "docs/new-language.md"
 
 
-def test_swahili_from_a_small_dictionary(prepare, server, multilingual, world, tmp_path):
-    server.files[f"{FINEWEB}/swh_Latn/train/0.parquet"] = server.files[
-        f"{FINEWEB}/deu_Latn/train/000_00000.parquet"
-    ]
+def test_swahili_from_a_small_dictionary(prepare, multilingual, world, tmp_path):
     (tmp_path / "data/fasttext").mkdir(parents=True)
     colours = "red\tnyekundu\ngreen\tkijani\nblue\tbuluu\nyellow\tnjano\n"
     (tmp_path / "data/fasttext/en-sw.txt").write_text(code_block(PAGE, "## 1") + colours, "utf-8")
