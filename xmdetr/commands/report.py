@@ -1,17 +1,14 @@
 """`xmdetr report`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tyro.conf import Positional
 
 from mdetr.errors import require
-from xmdetr.constants import (
-    default_cache_dir,
-)
-from xmdetr.options.common import LoadingOptions, (
-    Options,
+from xmdetr.options.common import (
+    LoadingOptions,
 )
 
 
