@@ -17,7 +17,7 @@ def test_an_objective_takes_one_folder_and_one_line(adapt, tmp_path):
     (package / "streams/english").mkdir()
     (package / "streams/english/__init__.py").write_text(code_block(PAGE, "## An objective"))
     registry = package / "streams/__init__.py"
-    registry.write_text(registry.read_text().replace("}", code_block(PAGE, "Register it") + "}"))
+    registry.write_text(registry.read_text().replace("}", code_block(PAGE, "in `BUILDERS`:") + "}"))
     ((*_, flag, stream),) = commands(PAGE, "Then run it")
     steps = ["--max_steps", 24, "--eval_every", 0, "--log_every", 1, "--qa_share", 0]
     words = [*adapt, *steps, flag, stream, "--output_dir", "run"]

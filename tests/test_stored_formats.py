@@ -87,13 +87,6 @@ def test_a_finished_run_stays_finished_and_keeps_its_score_until_it_is_trained_a
     shutil.rmtree("runs/finished/pack")
     run(*command, "--seed", 1)
     assert "has changed since" in run("report", "runs/finished")
-    run(
-        "evaluate",
-        "--load",
-        "runs/finished",
-        "--questions",
-        "runs/dev.json",
-        "--vg_img_path",
-        "images",
-    )
+    scoring = "evaluate --load runs/finished --questions runs/dev.json --vg_img_path images"
+    run(*scoring.split(), "--output_dir", "runs/finished/eval/de-dev")
     assert "has changed since" not in run("report", "runs/finished", "--gallery", 0)

@@ -1,8 +1,11 @@
 """`prepare` against a loopback server with the publishers' layouts, and the README's commands."""
 
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
 import time
 
 import pytest
@@ -136,3 +139,15 @@ def test_a_damaged_archive_is_named_and_a_second_try_works(prepare, server, loca
     assert f"{mirrored(url)} is damaged" in refusal(*flags)
     server.files[mirrored(url)] = whole
     assert "Everything is there" in run(*flags)
+
+
+def test_blip_is_fetched_for_a_node_without_a_network(prepare, server, blip, tmp_path):
+    server.files |= {f"/lab/blip/resolve/main/{f.name}": f.read_bytes() for f in blip.iterdir()}
+    hub = os.environ | {"HF_ENDPOINT": server.url, "HF_HOME": str(tmp_path / "hub")}
+
+    def command(*words, **variables):  # the hub's address is read at import
+        words = [sys.executable, "-m", "xmdetr", *words, "--load", "lab/blip", "--lang", "de"]
+        return subprocess.check_output(words, env=hub | variables, text=True)
+
+    assert "lab/blip: " in command(*prepare, "--job", "evaluate")
+    assert "accuracy" in command("evaluate", "--split", "dev", HF_HUB_OFFLINE="1")
