@@ -42,7 +42,7 @@ def test_each_recipe_learns_and_its_pack_chains(recipe, streams, teach, world, t
     steps = ["--max_steps", 24, "--batch_size", 4, "--lr", 3e-3, "--log_every", 12]
     run(*teach, "--recipe", recipe, *steps, "--val_size", 16, "--output_dir", trained, ranks=2)
     assert {row["stream"] for row in logged(trained)} == streams
-    first, last = losses(trained, min(streams))
+    first, last = losses(trained, "mlm" if "mlm" in streams else "distill")
     assert last < first
 
     then = ["--lang", "de", "--epochs", 1, *tiny]

@@ -66,12 +66,12 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _listing(self, path):
-        if tree := re.fullmatch(r"(.*)/api/(datasets/.+)/tree/main/(.+)", path):
+        if tree := re.fullmatch(r"(.*)/api/(?:models/)?(.+)/tree/\w+/?(.*)", path):
             root = f"{tree[1]}/{tree[2]}/resolve/main/"
             return [
                 {"type": "file", "path": name.removeprefix(root), "size": len(content), "oid": ""}
                 for name, content in self.server.files.items()
-                if name.startswith(f"{root}{tree[3]}/")
+                if name.startswith(f"{root}{tree[3]}".rstrip("/") + "/")
             ]
         name = re.fullmatch(r"/api/models/(.+)/revision/.+", path)[1]
         root = f"/{name}/resolve/main/"
