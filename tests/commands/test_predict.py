@@ -168,7 +168,7 @@ def test_a_pack_and_its_english_model_load_from_the_hub(
     shutil.rmtree(tmp_path / "hub")
     flags = ["--picture", world / "images/scene0.jpg", "--question", GERMAN, "--json"]
     (row,) = rows(command("predict", "--load", "lab/german", *flags))
-    assert row["lang"] == "de" and row["translation"]
+    assert (row["lang"], row["translation"]) == ("de", COLOURS.get(row["answer"]))
     assert "hf:lab/english@ccc" in (tmp_path / "de/pack/README.md").read_text()
 
 

@@ -37,7 +37,7 @@ class _Handler(BaseHTTPRequestHandler):
         server.tokens.add(self.headers["Authorization"])
         if server.busy:
             return self._reply(429, b"", {"Retry-After": server.busy.pop(0)})
-        if "/api/" in path:
+        if re.search("/api/(models|datasets)/", path):
             return self._reply(200, json.dumps(self._listing(path)).encode())
         if server.redirects and self.command == "GET" and not path.startswith("/moved/"):
             return self._reply(302, b"", {"Location": f"/moved{path}"})
