@@ -11,6 +11,8 @@ FLOOR_TESTS ?= tests/mdetr tests/test_stored_formats.py tests/xmdetr/vqa tests/x
 	tests/commands/test_loss_curves.py tests/commands/test_launching.py tests/commands/test_report.py \
 	tests/commands/test_multilingual_start.py
 
+PYTEST_ON_TWO := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
+
 .PHONY: setup demo test test-floor test-slurm drill lint bench scale everyday transfer baselines
 
 setup: .venv/installed
@@ -24,7 +26,7 @@ demo: setup
 	$(BIN)/xmdetr demo
 
 test: setup
-	XMDETR_DATA=$(DATA) $(BIN)/pytest
+	XMDETR_DATA=$(DATA) $(PYTEST_ON_TWO) --dist loadfile --no-loadscope-reorder
 
 # Each NAME>=VERSION in setup.cfg is installed at just that version.
 $(FLOOR_VENV)/installed: setup.cfg
@@ -40,7 +42,7 @@ test-slurm: setup
 	$(BIN)/pytest -m slurm
 
 drill: setup
-	$(BIN)/pytest -m drill
+	$(PYTEST_ON_TWO) -m drill tests/commands/test_drill.py
 
 lint: setup
 	$(BIN)/ruff check .

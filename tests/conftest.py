@@ -87,3 +87,8 @@ def german_run(adapt, english_run):
 @pytest.fixture(scope="session")
 def blip(world, tmp_path_factory):
     return write_blip(world, tmp_path_factory.mktemp("models") / "blip")
+
+
+def pytest_collection_modifyitems(items):
+    """The full-size tests go first, or one worker would finish them alone."""
+    items.sort(key=lambda item: "published" not in item.path.parts)

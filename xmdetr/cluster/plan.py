@@ -50,7 +50,7 @@ class Task:
         named = {k: v if isinstance(v, list) else [v] for k, v in self.options.items()}
         if self.stage == "train":
             given = map(Path, named.get("code_switch_path", ()))
-            named["code_switch_path"] = dictionary_files(given, self.options["lang"])
+            named["code_switch_path"] = dictionary_files(given, self.options.get("lang", ""))
         return {
             name: [source_id(Path(value)) for value in values]
             for name, values in named.items()

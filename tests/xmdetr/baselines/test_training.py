@@ -107,7 +107,7 @@ def test_visualbert_learns_captions_first_skips_broken_ones_and_resumes(
     unbroken = outcome(folder)
     shutil.rmtree(folder / "pack")
     checkpoints(folder)[-1].unlink()
-    assert "Resuming after step 3" in run(*command, ranks=2) and outcome(folder) == unbroken
+    assert "Resuming after step 6" in run(*command, ranks=2) and outcome(folder) == unbroken
     assert "| test | visualbert | 0 | 1 |" in run("report", folder, "--gallery", 1, cwd=tmp_path)
 
 

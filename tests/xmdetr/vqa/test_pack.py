@@ -30,9 +30,10 @@ def edit_manifest(pack, **changes):
     return manifest
 
 
-def test_a_pack_moves_together_with_its_english_model(pack, english_run, german_run, world):
-    base = edit_manifest(pack)["base"]
-    edit_manifest(pack, base=base | {"source": "/gone"})
+def test_a_pack_moves_together_with_its_english_model(
+    pack, english_run, german_run, world, monkeypatch
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(pack.parent / "another machine"))
     with pytest.raises(UserError, match="--english_model"):
         xmdetr.load(pack)
     expected = logits(german_run, world)
