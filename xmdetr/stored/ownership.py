@@ -17,9 +17,10 @@ def require_ours(path: Path, is_ours: Callable[[Path], bool], flag: str) -> None
 
 
 def require_outside_runs(folder: Path) -> None:
-    for place in (folder.resolve(), *folder.resolve().parents):
-        if (place / MANIFEST).is_file() or (place.name in RUN_FILES and is_run(place.parent)):
-            raise UserError(
-                f"{folder} would be part of a pack, or of a run's own files. Choose another "
-                "--output_dir."
-            )
+    places = (folder.resolve(), *folder.resolve().parents)
+    is_in_a_run = any(place.name in RUN_FILES and is_run(place.parent) for place in places)
+    if is_in_a_run or (folder / MANIFEST).is_file():
+        raise UserError(
+            f"{folder} would be part of a pack, or of a run's own files. Choose another "
+            "--output_dir."
+        )
