@@ -2,6 +2,8 @@
 
 They call the oneDNN operators that `torch.compile` would emit, with no compiler or warm-up:
 weights are laid out once and not at every call, and an activation needs no pass of its own.
+Those operators have no public name. Without them the backbone takes 28% longer on one core, and
+a feed-forward layer 18%.
 """
 
 from functools import cache, partial
