@@ -11,12 +11,7 @@ from tyro.conf import Positional, Suppress
 from mdetr.errors import require
 from xmdetr.constants import ENGLISH, BaselineName
 from xmdetr.data import locations
-from xmdetr.options.common import (
-    OPEN,
-    OpenFloat,
-    Schedule,
-    Switch,
-)
+from xmdetr.options.common import OPEN, OpenFloat, Schedule, Switch
 from xmdetr.options.training import QaOptions
 
 log = logging.getLogger(__name__)

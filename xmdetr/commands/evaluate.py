@@ -7,10 +7,7 @@ from typing import Any, Literal
 from mdetr.errors import require
 from xmdetr.constants import ARCHITECTURE
 from xmdetr.data import locations
-from xmdetr.options.common import (
-    CommonOptions,
-    Switch,
-)
+from xmdetr.options.common import CommonOptions, Switch
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,9 +5,7 @@ from pathlib import Path
 
 from mdetr.errors import require
 from xmdetr.files import write_json, written_whole
-from xmdetr.options.common import (
-    ModelOptions,
-)
+from xmdetr.options.common import ModelOptions
 from xmdetr.stored.ownership import require_outside_runs
 
 

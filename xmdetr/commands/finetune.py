@@ -5,12 +5,7 @@ from pathlib import Path
 
 from mdetr.errors import require
 from xmdetr.data import locations
-from xmdetr.options.common import (
-    OPEN,
-    OpenFloat,
-    OpenInt,
-    OpenSchedule,
-)
+from xmdetr.options.common import OPEN, OpenFloat, OpenInt, OpenSchedule
 from xmdetr.options.training import QaOptions
 
 

@@ -17,12 +17,7 @@ from xmdetr.constants import (
 from xmdetr.data import locations
 from xmdetr.data.answers import answer_file_name
 from xmdetr.downloads import is_remote, is_url
-from xmdetr.options.common import (
-    CommonOptions,
-    Options,
-    Switch,
-    require_language_code,
-)
+from xmdetr.options.common import CommonOptions, Options, Switch, require_language_code
 
 
 @dataclass(frozen=True, kw_only=True)

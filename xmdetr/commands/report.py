@@ -7,9 +7,7 @@ from typing import Any
 from tyro.conf import Positional
 
 from mdetr.errors import require
-from xmdetr.options.common import (
-    LoadingOptions,
-)
+from xmdetr.options.common import LoadingOptions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,10 +17,7 @@ from xmdetr.commands import command
 from xmdetr.data import locations
 from xmdetr.downloads import is_remote
 from xmdetr.engine.gpus import given_gpus
-from xmdetr.options.common import (
-    Options,
-    Switch,
-)
+from xmdetr.options.common import Options, Switch
 from xmdetr.options.reading import from_keywords
 
 log = logging.getLogger(__name__)

@@ -12,13 +12,7 @@ from xmdetr.constants import ARCHITECTURE, ENGLISH, PUBLISHED_MDETR
 from xmdetr.data import locations
 from xmdetr.data.answers import answer_file_name
 from xmdetr.downloads import HUB_PREFIX, is_remote
-from xmdetr.options.common import (
-    OPEN,
-    OpenFloat,
-    OpenInt,
-    OpenSchedule,
-    Switch,
-)
+from xmdetr.options.common import OPEN, OpenFloat, OpenInt, OpenSchedule, Switch
 from xmdetr.options.training import CaptionOptions, QaOptions
 from xmdetr.recipes import RECIPES
 from xmdetr.streams import BUILDERS
