@@ -18,12 +18,8 @@ from xmdetr.files import read_json, write_json
 
 BLIP = "Salesforce/blip-vqa-base"
 # These two are made for 100,000 steps. Here they get as long as a bridge takes.
-_EQUAL_TIME = "--gradient_accumulation 1 --eval_every 0 --max_steps"
-_FLAGS: dict[str, str] = {
-    "bridge": "",
-    "default": f"{_EQUAL_TIME} 130",
-    "paper": f"{_EQUAL_TIME} 110",
-}
+_EQUAL_TIME = "--gradient_accumulation 1 --eval_every 0 --max_steps 165"
+_FLAGS = {"bridge": "", "default": _EQUAL_TIME, "paper": _EQUAL_TIME}
 
 
 @dataclass(frozen=True)
