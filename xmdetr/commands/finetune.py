@@ -59,10 +59,8 @@ def finetune(options: FinetuneOptions) -> Path:
 
     options.require_inputs()
     kind, source = f"{options.n_shot}-shot" if options.n_shot else "finetuned", str(options.load)
-    folder, recipe = (
-        options.folder(f"{options.lang}-{kind}"),
-        options.recipe_from(recipe_of(source)),
-    )
+    folder = options.folder(f"{options.lang}-{kind}")
+    recipe = options.recipe_from(recipe_of(source))
     options = options.filled("finetune", folder, recipe.few_shot)
     with options.job("finetune", folder) as job:
         shots = options.given_to(Shots, job, qa=options.given_to(Qa))

@@ -77,10 +77,10 @@ def train_english(
     standardisers = _standardise(model, questions, job) if standardises else {}
 
     def rule(name: str, _weight: nn.Parameter, lr: float) -> Rule:
+        if not name.startswith(_ENCODERS):
+            return ADAMW, lr
         usual = lr if fresh_encoders else lr * _PRETRAINED_RATE_SHARE
-        return ADAMW, (usual if encoder_lr is None else encoder_lr) if name.startswith(
-            _ENCODERS
-        ) else lr
+        return ADAMW, usual if encoder_lr is None else encoder_lr
 
     def whole_model(trained: Weights) -> Weights:
         weights = unrounded | {k.removeprefix("mdetr."): v for k, v in trained.items()}
