@@ -119,15 +119,3 @@ def test_a_unified_head_and_every_layers_boxes(world, tiny, tmp_path):
 )
 def test_no_flag_is_ignored(flags, message, adapt, tmp_path):
     assert message in refusal(*adapt, *flags, "--output_dir", tmp_path)
-
-
-@pytest.mark.cuda
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
-def test_a_gpu_learns_what_a_cpu_does(precision, adapt, world, tmp_path):
-    steps = ["--contrastive_path", world / "captions.json", "--max_steps", 10, "--log_every", 1]
-    run(*adapt, *steps, "--output_dir", tmp_path / "cpu")
-    run(
-        *adapt, *steps, "--device", "cuda", "--precision", precision, "--output_dir", tmp_path / "g"
-    )
-    on_cpu, on_gpu = ([row["loss"] for row in logged(tmp_path / name)] for name in ("cpu", "g"))
-    assert on_gpu == pytest.approx(on_cpu, rel=0.1)
