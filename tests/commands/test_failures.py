@@ -124,6 +124,18 @@ def test_lack_of_memory_names_the_remedy(fault, remedy, train, tmp_path):
     assert failed.statuses == [1] and remedy in failed.output
 
 
+def die_in_a_handover(pids, connection, *_):
+    connection.close()
+    time.sleep(0.5)  # so that the loader hears of this before it hears of the death
+    KILL(pids)
+
+
+def test_a_loader_whose_rank_dies_in_a_handover_prints_no_traceback(train, tmp_path):
+    command = [*train, "--num_workers", 1, "--output_dir", tmp_path]
+    killed = start_with(die_in_a_handover, At("batch handover"), *command).wait()
+    assert killed.statuses == [-signal.SIGKILL] and "Traceback" not in killed.output
+
+
 def spoil_pictures(folder, *_):
     for picture in folder.iterdir():
         picture.write_bytes(b"junk")

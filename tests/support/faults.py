@@ -15,6 +15,7 @@ from xmdetr.cli import main
 PLACES = {
     "claim": "xmdetr.engine.run_folder:RunFolder.__init__",
     "start-up": "xmdetr.engine.run_folder:RunFolder.require_same_inputs",
+    "batch handover": "multiprocessing.connection:answer_challenge",
     "gradients": "xmdetr.engine.optimizer:Optimizer.compute_gradients",
     "update": "xmdetr.engine.optimizer:Optimizer.step",
     "validation": "xmdetr.engine.trainer:Trainer._validate",

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
@@ -120,4 +121,10 @@ def _end_with_parent(_worker: int) -> None:
         parent.join()
         os._exit(1)
 
+    def report(kind: type[BaseException], *details: Any) -> None:
+        # The thread that hands tensors over sees the rank's death first, as a broken connection.
+        if not issubclass(kind, ConnectionError | EOFError):
+            sys.__excepthook__(kind, *details)
+
+    sys.excepthook = report
     threading.Thread(target=watch, daemon=True).start()
