@@ -51,10 +51,14 @@ def choose_hardware(
     if device.type == "cuda":
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        features = torch.cpu.get_capabilities()
-        has_bf16 = any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
+        has_bf16 = cpu_has_bf16()
     use_bf16 = precision == "bf16" or (precision == "auto" and has_bf16)
     return Hardware(device, torch.bfloat16 if use_bf16 else torch.float32)
+
+
+def cpu_has_bf16() -> bool:
+    features = torch.cpu.get_capabilities()
+    return any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def _default_device(is_job: bool) -> str:

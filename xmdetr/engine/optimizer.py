@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,8 +10,10 @@ import torch
 from torch import nn
 
 from mdetr.weights import Weights
+from xmdetr.engine.hardware import cpu_has_bf16
 from xmdetr.engine.ranks import Ranks
 from xmdetr.engine.stream import Batch, Objective
+from xmdetr.engine.widened import WidenedProducts
 
 ADAMW = partial(torch.optim.AdamW, fused=True)
 Rule = tuple[Callable[..., torch.optim.Optimizer], float]  # an optimizer and its learning rate
@@ -78,9 +81,11 @@ class Optimizer:
         return Outcome(num_samples, {"loss": total, **named, "grad_norm": grad_norm})
 
     def step(self, rate_factor: float) -> None:
-        for rule, rate in self._rules:
-            rule.param_groups[0]["lr"] = rate * rate_factor
-            rule.step()
+        # Some rules multiply in bf16, whatever the hardware.
+        with WidenedProducts() if self.gradients.is_cpu and not cpu_has_bf16() else nullcontext():
+            for rule, rate in self._rules:
+                rule.param_groups[0]["lr"] = rate * rate_factor
+                rule.step()
 
     def state_dict(self) -> Weights:
         state = {f"weights/{name}": value.detach() for name, value in self.parameters.items()}
