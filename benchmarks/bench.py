@@ -13,6 +13,7 @@ import tyro
 from benchmarks.commands import Measured, print_table, python, samples_per_second, xmdetr
 from benchmarks.workload import CAPTIONS, Workload
 from xmdetr.data.question_files import read_questions
+from xmdetr.engine.hardware import cpu_has_bf16
 from xmdetr.files import write_json
 
 Part = Literal["qa", "mlm", "evaluate", "finetune", "contrastive", "python"]
@@ -20,6 +21,8 @@ Part = Literal["qa", "mlm", "evaluate", "finetune", "contrastive", "python"]
 _SHOTS, _DEV_QUESTIONS, _EPOCHS = 1490, 1422, 10
 _DEV = "fewshot/de/dev.json"
 _ON_GPU = torch.cuda.is_available()
+# --easy is bf16, which elsewhere is emulated: no rival, and very slow.
+_EASY_IS_FAIR = _ON_GPU or cpu_has_bf16()
 _WARM_UP, _STEPS = (20, 120) if _ON_GPU else (1, 7)
 
 
@@ -132,16 +135,16 @@ def main(
     with tempfile.TemporaryDirectory(dir=out) as scratch:
         bench = Bench(Workload(data, Path(scratch)))
         figures = [figure for part in parts for figure in getattr(bench, part)()]
-    rows = [
-        (f.job, f.speed, *(ratio(f, e) if rival else "" for e in (False, True)), f"{f.peak_gb:.1f}")
-        for f in figures
-    ]
-    jobs = sorted({job for figure in figures for job, _ in figure.work if rival})
-    rivals = [yardstick(job, easy) for job in jobs for easy in (False, True)]
+    kinds = [False] * rival + [True] * (rival and _EASY_IS_FAIR)
+    rows = [(f.job, f.speed, f"{f.peak_gb:.1f}", *(ratio(f, e) for e in kinds)) for f in figures]
+    jobs = sorted({job for figure in figures for job, _ in figure.work})
+    rivals = [yardstick(job, easy) for job in jobs for easy in kinds]
     for one in rivals:
         name = f"Yardstick, {one['job']}{' --easy' * bool(one['easy'])}"
-        rows.append((name, f"{one['samples_per_s']:.2f}/s", "", "", f"{one['peak_rss_gb']:.1f}"))
-    print_table(("Job", "Speed", "Against plain", "Against --easy", "Peak GB"), *rows)
+        speed, peak_gb = f"{one['samples_per_s']:.2f}/s", f"{one['peak_rss_gb']:.1f}"
+        rows.append((name, speed, peak_gb, *[""] * len(kinds)))
+    against = ("Against --easy" if easy else "Against plain" for easy in kinds)
+    print_table(("Job", "Speed", "Peak GB", *against), *rows)
     write_json(out / "bench.json", {"figures": list(map(asdict, figures)), "yardstick": rivals})
 
 
