@@ -87,7 +87,8 @@ class Training:
         self.wait_for_line(warning, warnings + 1)
         slurm_command("scontrol", "update", f"JobId={self.id}", "TimeLimit=20")
         for pid in ranks:
-            os.kill(pid, signal.SIGCONT)
+            with suppress(ProcessLookupError):  # SLURM's own SIGCONT may have let it save and end
+                os.kill(pid, signal.SIGCONT)
 
     def assert_ends_like(self, unbroken, stops):
         wait_for_empty_queue()
