@@ -13,7 +13,7 @@ import tyro
 from benchmarks.commands import Measured, print_table, python, samples_per_second, xmdetr
 from benchmarks.workload import CAPTIONS, Workload
 from xmdetr.data.question_files import read_questions
-from xmdetr.engine.hardware import cpu_has_bf16
+from xmdetr.engine.hardware import choose_hardware
 from xmdetr.files import write_json
 
 Part = Literal["qa", "mlm", "evaluate", "finetune", "contrastive", "python"]
@@ -21,8 +21,6 @@ Part = Literal["qa", "mlm", "evaluate", "finetune", "contrastive", "python"]
 _SHOTS, _DEV_QUESTIONS, _EPOCHS = 1490, 1422, 10
 _DEV = "fewshot/de/dev.json"
 _ON_GPU = torch.cuda.is_available()
-# --easy is bf16, which elsewhere is emulated: no rival, and very slow.
-_EASY_IS_FAIR = _ON_GPU or cpu_has_bf16()
 _WARM_UP, _STEPS = (20, 120) if _ON_GPU else (1, 7)
 
 
@@ -119,6 +117,11 @@ def yardstick(job: str, easy: bool) -> dict[str, float]:
     return json.loads(python(Path(__file__).with_name("yardstick.py"), job, *flags).printed)
 
 
+def yardstick_kinds() -> tuple[bool, ...]:
+    """Plain, and --easy where there is bf16. Emulated, that is no rival, and very slow."""
+    return (False, True) if choose_hardware(None, "auto").dtype == torch.bfloat16 else (False,)
+
+
 def ratio(figure: Figure, easy: bool) -> str:
     seconds = sum(count / yardstick(job, easy)["samples_per_s"] for job, count in figure.work)
     return f"{seconds / figure.seconds:.1f}x" if figure.work else ""
@@ -135,7 +138,7 @@ def main(
     with tempfile.TemporaryDirectory(dir=out) as scratch:
         bench = Bench(Workload(data, Path(scratch)))
         figures = [figure for part in parts for figure in getattr(bench, part)()]
-    kinds = [False] * rival + [True] * (rival and _EASY_IS_FAIR)
+    kinds = yardstick_kinds() if rival else ()
     rows = [(f.job, f.speed, f"{f.peak_gb:.1f}", *(ratio(f, e) for e in kinds)) for f in figures]
     jobs = sorted({job for figure in figures for job, _ in figure.work})
     rivals = [yardstick(job, easy) for job in jobs for easy in kinds]
