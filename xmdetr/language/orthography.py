@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import regex
 
 WORD = regex.compile(r"\w+(?:['’-]\w+)*")
-_UNSPACED = regex.compile(
+UNSPACED = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
     r"ー\u3000-\u303f\uff00-\uff0f\uff1a-\uff1f]"
 )
@@ -24,7 +24,7 @@ def lookup_form(text: str) -> str:
 
 
 def needs_space(left: str, right: str) -> bool:
-    return not (_UNSPACED.match(left[-1:]) or _UNSPACED.match(right[:1]))
+    return not (UNSPACED.match(left[-1:]) or UNSPACED.match(right[:1]))
 
 
 def join_words(words: Iterable[str]) -> str:
@@ -38,7 +38,7 @@ def whole_words(text: str, spans: Iterable[tuple[int, int]]) -> str:
     """The words that the spans touch. In a script without spaces, just their characters."""
     touched = {place for start, end in spans for place in range(start, end)}
     for word in WORD.finditer(text):
-        if touched.intersection(range(*word.span())) and not _UNSPACED.search(word[0]):
+        if touched.intersection(range(*word.span())) and not UNSPACED.search(word[0]):
             touched.update(range(*word.span()))
     return join_words("".join(c if i in touched else " " for i, c in enumerate(text)).split())
 

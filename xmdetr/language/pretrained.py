@@ -17,10 +17,12 @@ from xmdetr.files import read_json
 WEIGHTS_FILE = "model.safetensors"
 
 
-def read_text_config(model: str) -> TextConfig:
+def read_text_config(model: str, or_bert: bool = False) -> TextConfig:
     path = model_file(model, "config.json")
     stored = read_json(path, dict[str, Any])
-    if stored.get("model_type") not in ("roberta", "xlm-roberta"):
+    if or_bert and stored.get("model_type") == "bert":  # with RoBERTa's two unused positions
+        stored["max_position_embeddings"] += 2
+    elif stored.get("model_type") not in ("roberta", "xlm-roberta"):
         raise UserError(f"{path} is not a RoBERTa's. Give a RoBERTa or an XLM-R.")
     return TextConfig(**{f.name: stored[f.name] for f in fields(TextConfig) if f.name in stored})
 

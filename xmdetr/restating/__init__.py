@@ -1,0 +1,1 @@
+"""Writing a question in English, having learnt from dictionaries and English questions."""

@@ -1,0 +1,121 @@
+"""Finding dictionary entries in a question, inflected or compounded, and telling its language."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import regex
+
+from xmdetr.constants import ENGLISH
+from xmdetr.language.dictionary import Dictionary
+from xmdetr.language.orthography import UNSPACED
+from xmdetr.restating.spelling import plain, tidied
+
+# In a script without spaces each character may start a word.
+_WORD = regex.compile(rf"{UNSPACED.pattern}\p{{M}}*|(?:(?!{UNSPACED.pattern})\S)+")
+_SYLLABLE = regex.compile(r"[\p{Han}\p{Hangul}]")
+_LONGEST_FORM, _LONGEST_ENDING = 32, 3  # characters
+_SHORTEST_STEM, _SHORTEST_COMPOUND_PART = 3, 4  # letters; a syllable counts for three
+_LEAST_SCORE = 0.1
+_LOANWORD_TRUST = 0.7
+_ENGLISH_SHARE, _OWN_SHARE = 0.65, 0.6
+
+
+class Match(NamedTuple):
+    start: int
+    end: int
+    english: str
+    score: float  # 1 if whole words are just what the dictionary has
+
+
+@dataclass(frozen=True)
+class Reading:
+    lang: str | None  # None if it is in no language that has a dictionary here
+    matches: list[Match]  # from the nearest language's, and English words
+
+
+class Lexicon:
+    def __init__(self, dictionaries: Mapping[str, Dictionary], english: Sequence[str]) -> None:
+        self._stems: dict[str, list[tuple[str, str, float]]] = defaultdict(list)
+        for lang, dictionary in {**dictionaries, ENGLISH: {w: [w] for w in english}}.items():
+            for entry, translations in dictionary.items():
+                for form in dict.fromkeys(plain(tidied(one)) for one in translations):
+                    for cut in range(min(_LONGEST_ENDING + 1, len(form))):
+                        stem = form[: len(form) - cut]
+                        share = len(stem) / len(form)
+                        if cut and (share < 0.5 or _letters(stem) < _SHORTEST_STEM):
+                            break
+                        self._stems[stem].append((lang, entry, share**2))
+
+    def read(self, text: str, lang: str | None = None, without: str | None = None) -> Reading:
+        """`text` is `plain`. Training reads it `without` its own language, as if that were new."""
+        words = [word.span() for word in _WORD.finditer(text)]
+        if not words:
+            return Reading(lang, [])
+        found: dict[str, list[Match]] = defaultdict(list)
+        for own, match in self._matches(text, words):
+            if own != without:
+                found[own].append(match)
+        known = {own: _word_scores(matches, words) for own, matches in found.items()}
+        english, loans = known.pop(ENGLISH, [0.0] * len(words)), found.pop(ENGLISH, [])
+        nearest = lang if lang in known else max(known, key=lambda o: sum(known[o]), default=None)
+        if lang is None and _is_english(english, list(known.values())):
+            lang = ENGLISH
+        elif lang is None and nearest:
+            share = sum(map(max, known[nearest], english)) / len(words)
+            lang = nearest if share >= _OWN_SHARE else None
+        loans = [match._replace(score=match.score * _LOANWORD_TRUST) for match in loans]
+        return Reading(lang, _without_rivals([*found.get(nearest or "", ()), *loans], len(text)))
+
+    def _matches(self, text: str, words: Sequence[tuple[int, int]]) -> Iterator[tuple[str, Match]]:
+        word_end = {place: last for first, last in words for place in range(first, last)}
+        for first, last in words:
+            for start in range(first, last):
+                reach = min(start + _LONGEST_FORM, len(text)) if start == first else last
+                for end in range(start + 1, reach + 1):
+                    entries = self._stems.get(text[start:end])
+                    if not entries or end - 1 not in word_end:
+                        continue
+                    share = (end - start) / (word_end[end - 1] - first)
+                    least = _SHORTEST_STEM if start == first else _SHORTEST_COMPOUND_PART
+                    if share < 1 and _letters(text[start:end]) < least:
+                        continue
+                    for lang, english, quality in entries:
+                        if quality * share >= _LEAST_SCORE:
+                            yield lang, Match(start, end, english, quality * share)
+
+
+def _letters(text: str) -> int:
+    return len(text) if text.isascii() else len(text) + 2 * len(_SYLLABLE.findall(text))
+
+
+def _word_scores(matches: Sequence[Match], words: Sequence[tuple[int, int]]) -> list[float]:
+    best = [0.0] * words[-1][1]
+    for start, end, score in {(m.start, m.end, m.score) for m in matches}:
+        best[start:end] = [max(old, score) for old in best[start:end]]
+    return [max(best[first:last]) for first, last in words]
+
+
+def _is_english(english: Sequence[float], others: Sequence[Sequence[float]]) -> bool:
+    """A word that no dictionary has may be rare English. One that another language has is not."""
+    own = sum(score == 1 for score in english)
+    foreign = sum(
+        1 if any(scores[place] == 1 for scores in others) else 0.5
+        for place, score in enumerate(english)
+        if score < 1
+    )
+    return own > 0 and own / (own + foreign) >= _ENGLISH_SHARE
+
+
+def _without_rivals(matches: Sequence[Match], length: int) -> list[Match]:
+    """A match loses to a longer or a better one that it overlaps."""
+    strongest = [0.0] * length
+    for start, end, score in {(m.start, m.end, m.score) for m in matches}:
+        strongest[start:end] = [max(old, score * (end - start)) for old in strongest[start:end]]
+    weighed = (
+        Match(start, end, english, score * (score * (end - start) / rival) ** 0.5)
+        for start, end, english, score in matches
+        for rival in [max(strongest[start:end])]
+    )
+    return sorted((m for m in weighed if m.score >= _LEAST_SCORE), key=lambda m: -m.score)
