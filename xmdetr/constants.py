@@ -6,6 +6,10 @@ from typing import Literal
 
 ENGLISH = "en"
 PUBLISHED_MDETR = "https://zenodo.org/record/4721981/files/gqa_EB5_checkpoint.pth"
+SHIPPED_PREFIX = "xmdetr:"
+SHIPPED_PACK = f"{SHIPPED_PREFIX}multilingual"
+USUAL_ENGLISH_MODEL = "hf:Salesforce/blip-vqa-base"  # behind a restate pack
+RESTATING_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_ANNOTATIONS, DEFAULT_PICTURES = Path("data/gqa/annotations"), Path("data/gqa/images")
 ARCHITECTURE = (
     *("backbone", "text_encoder_type", "hidden_dim", "nheads", "dim_feedforward"),

@@ -23,6 +23,7 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from mdetr.errors import UserError
+from xmdetr.constants import SHIPPED_PREFIX
 from xmdetr.files import locked, unwritable
 from xmdetr.stored import places
 
@@ -52,8 +53,8 @@ def is_url(source: str) -> bool:
 
 
 def is_remote(source: str) -> bool:
-    """A URL or a hub name. `a/b` may be either; `hf:a/b` and `./a/b` leave no doubt."""
-    if is_url(source) or source.startswith(HUB_PREFIX):
+    """Not a path. `a/b` may be one or a hub name; `hf:a/b` and `./a/b` leave no doubt."""
+    if is_url(source) or source.startswith((HUB_PREFIX, SHIPPED_PREFIX)):
         return True
     found = _HUB_NAME.fullmatch(source)
     return found is not None and not _is_meant_as_path(found[1], found[2])

@@ -13,7 +13,7 @@ def load_any(source: str, loader: ModelLoader, region_files: Sequence[Path] = ()
     pack = find_pack(source)
     if not (pack and pack.manifest.baseline):
         require(not region_files, f"{source} reads pictures. Drop --region_features.")
-        return loader.load(source)
+        return loader.load_behind(pack) if pack and pack.manifest.restating else loader.load(source)
     from xmdetr.baselines.building import read_regions, stored_baseline  # slow to import
 
     model = stored_baseline(pack, read_regions(region_files))

@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from tyro.constructors import PrimitiveConstructorSpec
 
 from mdetr.errors import UserError, require
 from xmdetr.constants import ARCHITECTURE, ENGLISH, PUBLISHED_MDETR
@@ -22,6 +24,11 @@ if TYPE_CHECKING:
 else:
     RecipeName = Literal[tuple(RECIPES)]
 
+_JOINED = PrimitiveConstructorSpec(
+    "*", "CODE [CODE ...]", ",".join, lambda value: isinstance(value, str), lambda value: [value]
+)
+Languages = Annotated[str, _JOINED]
+
 _CAPTION_DETAILS = ("caption_img_path", "caption_split", "english_captions")
 _ENGLISH_ONLY = (
     "fresh_encoders",
@@ -36,7 +43,10 @@ _ENGLISH_ONLY = (
 class TrainOptions(QaOptions, CaptionOptions):
     """Teach the model a language from a dictionary and text. --lang en trains the English model."""
 
-    # paper is the published method, default improves its start and losses, bridge uses XLM-R.
+    # The language to learn. --recipe restate takes several.
+    lang: Languages
+    # paper is the published method, default improves its start and losses, bridge uses XLM-R, and
+    # restate writes the English question for any English model.
     recipe: RecipeName = "default"
     # The learning rate. Default: the recipe's, in docs/transfer.md; --lang en takes paper's.
     lr: OpenFloat = OPEN
@@ -50,13 +60,13 @@ class TrainOptions(QaOptions, CaptionOptions):
     questions_per_picture: int = 8
     # Optimizer steps, over all streams. Default: the recipe's.
     max_steps: OpenInt = OPEN
-    # Batches that a rank adds up for one step. Default: 2, or 1 for bridge.
+    # Batches that a rank adds up for one step. Default: the recipe's.
     gradient_accumulation: OpenInt = OPEN
     # Dictionaries. Default: the packaged en-<lang>.txt.
     code_switch_path: tuple[Path, ...] = ()
     # Text in the language: a file, a folder, or hf:NAME[:CONFIG]. Default: data/text/<lang>.
     mlm_dir: str | None = None
-    # English question files, in place of GQA's train and val in --gqa_ann_path.
+    # English question files, in place of GQA's in --gqa_ann_path. restate adds them to its own.
     train_questions: tuple[Path, ...] = ()
     # Scene graphs, which give boxes to questions in GQA's own layout.
     scene_graphs: tuple[Path, ...] = ()
@@ -119,10 +129,26 @@ class TrainOptions(QaOptions, CaptionOptions):
                 self.refuse(("encoder_lr",), "while both encoders are frozen")
         else:
             self.refuse(_ENGLISH_ONLY, "except with --lang en")
+        if self.restates:
+            require(not self.n_shot, "A restater learns from shots in `finetune`. Drop --n_shot.")
+            require(ENGLISH not in self.lang.split(","), "English needs no restating. Drop en.")
         if not self.contrastive_path:
             self.refuse((*_CAPTION_DETAILS, "contrastive_share"), "without --contrastive_path")
         if not self.n_shot:
             self.refuse(("shot_share",), "without --n_shot")
+
+    @property
+    def restates(self) -> bool:
+        return self.recipe == "restate"
+
+    @property
+    def run_folder(self) -> Path:
+        return self.folder(self.lang.replace(",", "-"))
+
+    @property
+    def dictionaries(self) -> dict[str, list[Path]]:
+        """A restater's."""
+        return locations.dictionaries_by_language(self.code_switch_path, self.lang.split(","))
 
     @property
     def reads_questions(self) -> bool:
@@ -160,10 +186,13 @@ class TrainOptions(QaOptions, CaptionOptions):
 
     def settled(self) -> Self:
         """With the defaults of its recipe and its model, and checked against those."""
-        from xmdetr.recipes.teaching import training_defaults
+        from xmdetr.recipes.teaching import recipe_named, training_defaults
 
         usual = training_defaults("paper" if self.lang == ENGLISH else self.recipe, self.load)
-        whole = self.filled("train", self.folder(self.lang), usual)
+        whole = self.filled("train", self.run_folder, usual)
+        if self.restates:
+            self.refuse(recipe_named(self.recipe).unused_options, "with this recipe")
+            return whole
         require(max(whole.english_rate, whole.reorder_rate) <= 1, "A rate is at most 1.")
         if not whole.distill_share:
             self.refuse(("answer_kl_coef", "english_rate", "reorder_rate"), "without distillation")
@@ -182,6 +211,14 @@ class TrainOptions(QaOptions, CaptionOptions):
 
     def require_inputs(self) -> None:
         missing, adapting = locations.Missing(), self.lang != ENGLISH
+        if self.restates:
+            for lang, files in self.dictionaries.items():
+                where = locations.DICTIONARY_HELP.format(lang=lang)
+                for file in files:
+                    missing.check(file, "A dictionary", "code_switch_path", where)
+            for file in self.train_questions:
+                missing.check(file, "English questions", "train_questions")
+            return missing.report()
         if self.qa_share or self.n_shot:
             missing.check(
                 self.vg_img_path, "GQA's pictures", "vg_img_path", locations.PICTURES_HELP
@@ -222,9 +259,11 @@ def train(options: TrainOptions) -> Path:
     from xmdetr.streams.switching import SwitchedQuestions
 
     options = options.settled()
+    if options.restates:
+        return _train_restater(options)
     recipe, qa = options.recipe_from(recipe_named(options.recipe)), options.given_to(Qa)
     options.require_inputs()
-    with options.job("train", options.folder(options.lang)) as job:
+    with options.job("train", options.run_folder) as job:
         corpus, english = job.read_corpus(options.text) if options.text else None, None
         if options.reads_questions:
             files, graphs = zip(*options.question_files(), strict=True)
@@ -249,4 +288,14 @@ def train(options: TrainOptions) -> Path:
         ]
         source = options.load or PUBLISHED_MDETR
         options.given_to(teach, job, recipe, shares, options.max_steps, 0, english, source=source)
+    return job.run.path
+
+
+def _train_restater(options: TrainOptions) -> Path:
+    from xmdetr.recipes.restate import Restate
+
+    options.require_inputs()
+    recipe = options.given_to(Restate)
+    with options.job("train", options.run_folder) as job:
+        recipe.teach(job, options.dictionaries, options.train_questions, options.max_steps)
     return job.run.path

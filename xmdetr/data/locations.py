@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from mdetr.errors import UserError
@@ -86,6 +86,25 @@ def dictionary_files(given: Iterable[Path], lang: str) -> list[Path]:
         use_packaged = path.parent == shipped and not path.exists() and packaged.exists()
         files.append(packaged if use_packaged else path)
     return files
+
+
+def dictionaries_by_language(given: Sequence[Path], langs: Sequence[str]) -> dict[str, list[Path]]:
+    """For a restater. A packaged dictionary comes with its everyday words."""
+    owners = {
+        file: [x for x in langs if len(langs) == 1 or without_language(file.name, x) != file.name]
+        for file in given
+    }
+    for file, named in owners.items():
+        if len(named) != 1:
+            raise UserError(
+                f"Whose dictionary is {file}? With several --lang, name it en-<lang>.txt."
+            )
+    found, packaged = {}, (PACKAGED / "dictionaries").resolve()
+    for lang in langs:
+        files = dictionary_files([file for file in given if owners[file] == [lang]], lang)
+        extras = (packaged / "everyday" / f.name for f in files if f.resolve().parent == packaged)
+        found[lang] = [*files, *filter(Path.exists, extras)]
+    return found
 
 
 def absent_pictures(names: set[str], folder: Path) -> set[str]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from xmdetr.constants import PUBLISHED_MDETR
+from xmdetr.constants import PUBLISHED_MDETR, RESTATING_ENCODER
 from xmdetr.files import PACKAGED
 
 PICTURES_URL = "https://downloads.cs.stanford.edu/nlp/data/gqa/images.zip"
@@ -28,6 +28,7 @@ LICENCES = {
     FINEWEB: "ODC-By 1.0 (FineWeb-2) and Common Crawl's terms",
     OSCAR: "CC0 packaging (OSCAR); the text remains its authors'",
     "Salesforce/blip-vqa-base": "BSD-3-Clause",
+    RESTATING_ENCODER: "Apache-2.0 (Reimers and Gurevych, 2020); it learnt from parallel sentences",
     "roberta-base": "MIT",
     "xlm-roberta-base": "MIT",
 }
@@ -42,8 +43,8 @@ def licence_of(source: str) -> str:
     path = Path(source)
     if (note := licence_file(path)).is_file():
         return note.read_text("utf-8-sig", "replace").strip()
-    if path.is_file() and path.resolve().parent == (PACKAGED / "dictionaries").resolve():
-        return "Apache-2.0; model-labelled"
+    if path.is_file() and path.resolve().is_relative_to((PACKAGED / "dictionaries").resolve()):
+        return "Apache-2.0; model-labelled, for an English word list from xGQA's test questions"
     if source == PUBLISHED_MDETR or path.name.startswith("finetune_gqa_"):
         return LICENCES["MDETR"]
     if path.parent.parent.name in ("fewshot", "few_shot"):

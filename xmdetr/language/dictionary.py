@@ -84,8 +84,9 @@ def most_missed(dictionary: Dictionary, english_words: Counter[str], count: int 
 
 @cache
 def _common_english() -> set[str]:
-    """GQA's words, for where there are no questions to take them from."""
-    return {word for word, _ in read_dictionary_file(PACKAGED / "dictionaries/en-de.txt").pairs}
+    """GQA's words and everyday ones, for where there are no questions to take them from."""
+    files = (PACKAGED / "dictionaries" / folder / "en-de.txt" for folder in ("", "everyday"))
+    return {word for file in files for word, _ in read_dictionary_file(file).pairs}
 
 
 def _is_uncased(pairs: list[Pair]) -> bool:
@@ -95,8 +96,8 @@ def _is_uncased(pairs: list[Pair]) -> bool:
 
 def _check_direction(path: Path, pairs: list[Pair], words: Counter[str], margin: int = 0) -> None:
     differing = [(left, right.lower()) for left, right in pairs if left != right.lower()]
-    left, right = (
-        sum(words[word] for word in {pair[side] for pair in differing}) for side in (0, 1)
-    )
-    if right > left + margin:
+    left, right = ({pair[side] for pair in differing} & words.keys() for side in (0, 1))
+    # One common false friend, such as French "a", can outweigh a list of rare words.
+    outweighs = sum(words[word] for word in right) > sum(words[word] for word in left) + margin
+    if outweighs and 2 * len(right) > len(left):
         raise UserError(f"{path} seems to translate into English. Put the English word first.")

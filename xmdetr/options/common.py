@@ -75,7 +75,7 @@ class DeviceOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class LoadingOptions(Options):
-    # Where a pack's English model is, if it has moved.
+    # What answers behind a restate pack (default: BLIP), or where another pack's English model is.
     english_model: str | None = None
     # Holds downloads, question tables and picture features.
     cache_dir: Path = field(default_factory=default_cache_dir)
@@ -123,7 +123,7 @@ class CommonOptions(ModelOptions, DeviceOptions):
     backbone: str | None = None
     # A RoBERTa on the hub or in a folder.
     text_encoder_type: str | None = None
-    # The new language's tokenizer, on the hub or in a folder. Default: xlm-roberta-base.
+    # The new language's tokenizer (default: xlm-roberta-base), or a bridge's or restater's encoder.
     text_tokenizer_type: str | None = None
     # How much narrower than the text encoder its adapters are. Default: 16, or 8 for bridge.
     reduction_factor: int | None = None
@@ -144,7 +144,10 @@ class CommonOptions(ModelOptions, DeviceOptions):
                 require(value or option.name not in _POSITIVE, f"--{option.name} cannot be 0.")
         lang = getattr(self, "lang", None)
         if lang is not None and not (lang == "all" and hasattr(self, "eval")):
-            require_language_code(lang)
+            several = getattr(self, "recipe", None) == "restate"
+            require(several or "," not in lang, "Only train --recipe restate takes several --lang.")
+            for one in lang.split(","):
+                require_language_code(one)
         require(self.combine_datasets and self.combine_datasets_val, "Name gqa as the data set.")
         require(self.do_qa, "Only question answering is supported. Drop --no_do_qa.")
         require(not self.contrastive_align_loss, "--contrastive_align_loss is not supported.")

@@ -42,6 +42,8 @@ def _converted(kind: type, given: Mapping[str, Any], place: str) -> dict[str, An
             raise UserError(
                 f"{place}this command has no option {name!r}. {suggestion(name, types)}"
             )
+        if name == "lang" and isinstance(value, list | tuple):
+            value = ",".join(map(str, value))
         is_one = isinstance(getattr(kind, name, None), tuple) and not isinstance(
             value, list | tuple
         )

@@ -4,4 +4,5 @@ RECIPES = {
     "default": "xmdetr.recipes.default:Default",
     "paper": "xmdetr.recipes.paper:Paper",
     "bridge": "xmdetr.recipes.bridge:Bridge",
+    "restate": "xmdetr.recipes.restate:Restate",
 }

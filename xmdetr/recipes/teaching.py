@@ -39,6 +39,8 @@ def training_defaults(recipe: str, source: str | None) -> dict[str, object]:
         usual |= recipe_changes(source, recipe)
         if (pack := find_pack(source)) and pack.manifest.reduction_factor:
             usual["reduction_factor"] = None  # it has its adapters already
+        if pack and pack.manifest.restating:
+            usual |= getattr(recipe_named(recipe), "continuing", {})
     return usual
 
 

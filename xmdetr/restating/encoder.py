@@ -11,7 +11,7 @@ from mdetr.models.text import build_text_encoder, run_text_encoder
 from mdetr.weights import assign_weights, weights_hash
 from xmdetr.data.sampling import in_batches
 from xmdetr.language.pretrained import read_encoder, read_text_config
-from xmdetr.language.tokenizer import PAD_ID, TextTokenizer
+from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.language.tokens import Tokens, pad_tokens
 
 _DEPTH_SHARE = 0.6  # 7 of 12 layers
@@ -35,7 +35,6 @@ class Encoder(nn.Module):
         with torch.device("meta"):
             self.layers = build_text_encoder(replace(whole, num_hidden_layers=depth))
         assign_weights(self.layers, weights, str(path))
-        self.longest_text = whole.max_position_embeddings - PAD_ID - 1
         self.requires_grad_(False).eval()
 
     @torch.no_grad()

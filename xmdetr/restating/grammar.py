@@ -16,6 +16,7 @@ Slot = int | str  # a place in the English question, or a word that only the lan
 
 _DOUBT = 0.04  # no fact holds for every question
 _PARTICLE_RATE = 0.8
+_ABSORBED_RATE = 0.3  # "that is to the left of" is one word in many languages
 
 
 class Grammar(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -101,7 +102,13 @@ class Reordering:
         if is_yes_no:
             first, last = map(self._particle, (grammar.yes_no_first, grammar.yes_no_last))
             slots = [*first, *slots, *last]
+        if self._verb_last and auxiliary and self._holds(0.5):  # each choice gets the verb
+            slots = [s for slot in slots for s in self._before_a_choice(slot, auxiliary)]
         return slots
+
+    def _before_a_choice(self, slot: Slot, auxiliary: Sequence[Slot]) -> list[Slot]:
+        is_choice = isinstance(slot, int) and self._words[slot] == "or"
+        return [*auxiliary, *[slot] * self._holds(0.6)] if is_choice else [slot]
 
     def _sets_a_place(self, predicate: Sequence[Chunk]) -> bool:
         links = predicate[0].links if predicate else []
@@ -140,6 +147,8 @@ class Reordering:
 
     def _is_dropped(self, slot: Slot) -> bool:
         word = self._words[slot] if isinstance(slot, int) else ""
+        if word in ("to", "of") or (isinstance(slot, int) and self.parts[slot] is Part.RELATIVE):
+            return self._holds(_ABSORBED_RATE)
         if word in ARTICLES:
             return self._holds(self._grammar.no_articles)
         return word in COPULAS and self._holds(self._grammar.no_copula)

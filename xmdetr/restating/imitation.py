@@ -55,10 +55,14 @@ class Imitator:
             translation = switched.text[slice(*switched.pieces[slot].new)]
             if written := self._varied(phrases[slot], translation, random).strip(","):
                 is_noun = order.parts[slot] is Part.NOUN
-                is_compound = was_noun and is_noun and random.random() < _COMPOUNDED
-                text, was_noun = text + written if is_compound else _joined(text, written), is_noun
+                is_suffix = len(written) <= 2 and order.parts[slot] is Part.PREPOSITION
+                joins = _COMPOUNDED if is_noun else is_suffix * self._grammar.postpositions / 2
+                is_joined = was_noun and random.random() < joins
+                text, was_noun = text + written if is_joined else _joined(text, written), is_noun
                 spans[slot] = (len(text) - len(written), len(text))
-        sources = [s for s, phrase in zip(spans, phrases, strict=True) for _ in english_words(phrase)]
+        sources = [
+            s for s, phrase in zip(spans, phrases, strict=True) for _ in english_words(phrase)
+        ]
         return Imitation(text, sources)
 
     def _varied(self, english: str, translation: str, random: Random) -> str:

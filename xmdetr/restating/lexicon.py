@@ -33,6 +33,7 @@ class Match(NamedTuple):
 class Reading:
     lang: str | None  # None if it is in no language that has a dictionary here
     matches: list[Match]  # from the nearest language's, and English words
+    is_english: bool = False
 
 
 class Lexicon:
@@ -60,13 +61,13 @@ class Lexicon:
         known = {own: _word_scores(matches, words) for own, matches in found.items()}
         english, loans = known.pop(ENGLISH, [0.0] * len(words)), found.pop(ENGLISH, [])
         nearest = lang if lang in known else max(known, key=lambda o: sum(known[o]), default=None)
-        if lang is None and _is_english(english, list(known.values())):
-            lang = ENGLISH
-        elif lang is None and nearest:
+        is_english = lang == ENGLISH or _is_english(english, list(known.values()))
+        if lang is None and nearest:
             share = sum(map(max, known[nearest], english)) / len(words)
             lang = nearest if share >= _OWN_SHARE else None
         loans = [match._replace(score=match.score * _LOANWORD_TRUST) for match in loans]
-        return Reading(lang, _without_rivals([*found.get(nearest or "", ()), *loans], len(text)))
+        matches = _without_rivals([*found.get(nearest or "", ()), *loans], len(text))
+        return Reading(lang, matches, is_english)
 
     def _matches(self, text: str, words: Sequence[tuple[int, int]]) -> Iterator[tuple[str, Match]]:
         word_end = {place: last for first, last in words for place in range(first, last)}

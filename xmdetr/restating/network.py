@@ -13,6 +13,7 @@ from torch.nn import functional as F
 END = 0  # the word that starts and ends a question
 _HEAD_WIDTH = 32
 _PLACES = 256
+_SPREAD = 0.3
 
 
 class Sizes(msgspec.Struct, frozen=True):
@@ -50,8 +51,9 @@ class Network(nn.Module):
     def __init__(self, sizes: Sizes, meanings: Tensor) -> None:
         super().__init__()
         width, (num_words, outer) = sizes.width, meanings.shape
+        self.sizes = sizes
         self.register_buffer("meanings", meanings)
-        self.words = nn.Parameter(torch.randn(num_words, width) * 0.3)
+        self.words = nn.Parameter(torch.randn(num_words, width) * _SPREAD)
         self.word_bias = nn.Parameter(torch.zeros(num_words))
         self.from_meanings, self.from_states = (nn.Linear(outer, width) for _ in range(2))
         self.from_hints = nn.Linear(width + 1, width)
@@ -66,6 +68,15 @@ class Network(nn.Module):
         self.read_norm, self.written_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.pointer, self.merge = nn.Linear(width, width), nn.Linear(2 * width, width)
         self.trust = nn.Linear(width, 2)
+
+    def add_words(self, meanings: Tensor) -> None:
+        """They start as rare as the rarest that it has."""
+        count, width = len(meanings), self.sizes.width
+        self.meanings = torch.cat([self.meanings, meanings])
+        self.words = nn.Parameter(torch.cat([self.words, torch.randn(count, width) * _SPREAD]))
+        self.word_bias = nn.Parameter(
+            torch.cat([self.word_bias, self.word_bias.min().repeat(count)])
+        )
 
     def read(self, evidence: Evidence) -> Memory:
         keep, scores = evidence.keep, evidence.scores

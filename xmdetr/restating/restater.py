@@ -1,6 +1,6 @@
 """A model that writes a question in English."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import torch
 from tokenizers import Encoding
 from torch import Tensor, nn
 
+from mdetr.models.freezing import specialise_text_encoder
 from xmdetr.constants import ENGLISH
 from xmdetr.data.sampling import in_batches
 from xmdetr.language.dictionary import Dictionary
@@ -79,8 +80,22 @@ class Restater(nn.Module):
         dictionaries = {lang: own.dictionary for lang, own in self.languages.items()}
         return Lexicon(dictionaries, self.words)
 
+    def extended(self, words: Iterable[str], languages: dict[str, Language]) -> "Restater":
+        """One that takes this one's place. A language that it has already is replaced."""
+        every = [*self.words, *sorted(set(words) - set(self.words))]
+        if len(every) > len(self.words):
+            self.network.add_words(self.encoder.meanings(every)[len(self.words) :])
+        return Restater(self.encoder, self.network, every, self.languages | languages)
+
+    def place(self, device: torch.device, dtype: torch.dtype) -> None:
+        specialise_text_encoder(self.encoder.layers, device, dtype)
+        self.to(device)
+
     def encoded(self, text: str) -> Encoding:
-        return self.encoder.tokenizer.encode(text)
+        """Users' questions are checked before. An imitation may come out too long."""
+        encoding = self.encoder.tokenizer.encode(text)
+        encoding.truncate(MAX_QUESTION_TOKENS)
+        return encoding
 
     def batch(self, encodings: Sequence[Encoding], matches: Sequence[Sequence[Match]]) -> Questions:
         tokens = pad_tokens([encoding.ids for encoding in encodings])
@@ -111,8 +126,8 @@ class Restater(nn.Module):
         typed = [tidied(question) for question in questions]
         texts = [plain(text) for text in typed]
         readings = [self.lexicon.read(text, lang) for text in texts]
-        done = [Restated(question, ENGLISH, question) for question in questions]
-        foreign = [number for number, one in enumerate(readings) if one.lang != ENGLISH]
+        done = [Restated(q, lang or ENGLISH, q) for q in questions]
+        foreign = [number for number, one in enumerate(readings) if not one.is_english]
         encodings = {number: self.encoded(texts[number]) for number in foreign}
         foreign.sort(key=lambda number: len(encodings[number]))
         for numbers in in_batches(foreign, _QUESTIONS_AT_ONCE):

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from xmdetr.restating.network import END, Evidence, Memory, Network
 
-_LONGEST = 60  # words
+LONGEST_QUESTION = 60  # words
 _HOPELESS = 6.0  # nats behind the best
 
 
@@ -21,7 +21,7 @@ class Written:
 def search(network: Network, evidence: Evidence, beams: int) -> list[list[Written]]:
     """For each question, up to so many restatements. None depends on the other questions."""
     memory = network.read(evidence)
-    limits = (2 * evidence.keep.sum(1) + 6).clamp(max=_LONGEST).tolist()
+    limits = (2 * evidence.keep.sum(1) + 6).clamp(max=LONGEST_QUESTION).tolist()
     finished: list[list[Written]] = [[] for _ in limits]
     live = [(row, Written()) for row in range(len(limits))]
     while live:

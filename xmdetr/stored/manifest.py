@@ -34,6 +34,15 @@ class Bridge:
     hash: str
 
 
+@dataclass(frozen=True)
+class Restating:
+    """A restater. Its frozen encoder is where the manifest's tokenizer is."""
+
+    encoder_hash: str
+    languages: list[str]
+    sizes: dict[str, int]
+
+
 class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
     format_version: int
     lang: str | None
@@ -47,6 +56,7 @@ class Manifest(msgspec.Struct, kw_only=True, omit_defaults=True):
     bridge: Bridge | None = None  # only in a bridge pack
     knows_boxes: bool = True
     baseline: dict[str, Any] | None = None  # only in a baseline's pack
+    restating: Restating | None = None  # only in a restate pack
 
     @property
     def id(self) -> str:

@@ -28,7 +28,7 @@ _MEANS = {
 _PLACES = {
     *("load", "english_model", "ema", "answers", "gqa_ann_path", "vg_img_path", "mlm_dir"),
     *("train_questions", "val_questions", "scene_graphs", "code_switch_path", "region_features"),
-    *("contrastive_path", "captions", "caption_img_path", "english_captions"),
+    *("contrastive_path", "captions", "caption_img_path", "english_captions", "english_questions"),
     *("backbone", "text_encoder_type", "text_tokenizer_type"),
 }
 _CONFIRMING = {

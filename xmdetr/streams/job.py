@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from torch import nn
 
@@ -18,8 +18,9 @@ from xmdetr.engine.optimizer import ADAMW, Optimizer, Rule
 from xmdetr.engine.ranks import Ranks
 from xmdetr.engine.run_folder import RunFolder
 from xmdetr.engine.stream import Stream
-from xmdetr.engine.trainer import Schedule, Trainer
+from xmdetr.engine.trainer import Best, Schedule, Trainer
 from xmdetr.stored import identity
+from xmdetr.stored.history import Stage
 from xmdetr.stored.identity import Input
 from xmdetr.vqa.answering_model import AnsweringModel
 from xmdetr.vqa.english_model import EnglishModel
@@ -27,6 +28,8 @@ from xmdetr.vqa.loading import ModelLoader
 from xmdetr.vqa.pack import write_pack
 
 log = logging.getLogger(__name__)
+
+Rules = Callable[[str, nn.Parameter, float], Rule]  # from a weight's name, itself and --lr
 
 
 @dataclass
@@ -51,11 +54,11 @@ class Job:
         self.validates = self.schedule.eval_every != 0
         self._credits: list[dict[str, str]] = []
 
-    def credit(self, what: str, *sources: str | Path) -> None:
+    def credit(self, what: str, *sources: str | Path, licence: str = "") -> None:
         """For the pack's card."""
         for one in sources:
-            name = identity.names_of(one)
-            self._credits.append({"what": what, "name": name, "licence": licence_of(str(one))})
+            name, terms = identity.names_of(one), licence or licence_of(str(one))
+            self._credits.append({"what": what, "name": name, "licence": terms})
 
     def picture_ids(self, paths: Sequence[str | Path]) -> PictureIds:
         return self.ranks.on_first(lambda: PictureIds(paths))
@@ -79,11 +82,11 @@ class Job:
         streams: Sequence[Stream],
         num_steps: int,
         steps_an_epoch: int = 0,
-        rule: Callable[[str, nn.Parameter, float], Rule] = lambda name, weight, lr: (ADAMW, lr),
+        rule: Rules = lambda name, weight, lr: (ADAMW, lr),
         to_store: Callable[[Weights], Weights] | None = None,
     ) -> None:
         """Train, then write the best weights as the run's pack."""
-        run, ranks, schedule, longest = self.run, self.ranks, self.schedule, model.longest_text
+        longest = model.longest_text
         require(
             3 <= self.max_seq_length <= longest,
             f"--max_seq_length must be from 3 to {longest} for this text encoder.",
@@ -91,10 +94,27 @@ class Job:
         words = identity.of_value(model.tokenizer.definition)
         self.inputs["tokenizer"] = Input(words, identity.names_of(model.tokenizer.name))
         self.inputs["answer list"] = Input(identity.of_value(model.answers.by_head))
+        if best := self.train(model, streams, num_steps, steps_an_epoch, rule):
+            weights = (to_store or model.pack_weights)(best.weights)
+            model.seen_pictures |= self.pictures
+            model.validation_pictures |= self.validation_pictures
+            model.history = [*model.history, self.stage(best, num_steps, weights)]
+            self.finish(best, partial(write_pack, model, weights))
+
+    def train(
+        self,
+        model: nn.Module,
+        streams: Sequence[Stream],
+        num_steps: int,
+        steps_an_epoch: int,
+        rule: Rules,
+    ) -> Best | None:
+        """None if the run is finished already."""
+        run, ranks, schedule = self.run, self.ranks, self.schedule
         run.require_same_inputs(self.inputs)
         if run.finished:
             log.info("%s is finished. Its pack is %s.", run.path, run.pack)
-            return
+            return None
         if schedule.eval_every is None:
             schedule = replace(schedule, eval_every=steps_an_epoch)
         trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
@@ -106,12 +126,14 @@ class Job:
             *(run.samples_per_update, ", ".join(stream.name for stream in streams), ranks.size),
             *(ranks.hardware.device.type, str(ranks.hardware.dtype).removeprefix("torch.")),
         )
-        best = Trainer(optimizer, streams, num_steps, schedule, run, ranks).fit()
-        weights = (to_store or model.pack_weights)(best.weights)
-        model.seen_pictures |= self.pictures
-        model.validation_pictures |= self.validation_pictures
-        stage: dict[str, Any] = run.config.stage(self.inputs) | {"data": self._credits}
+        return Trainer(optimizer, streams, num_steps, schedule, run, ranks).fit()
+
+    def stage(self, best: Best, num_steps: int, stored: Weights) -> Stage:
+        """For the pack's history."""
+        stage = self.run.config.stage(self.inputs) | {"data": self._credits}
         stage |= {"steps": num_steps, "kept_step": best.step, "validation": best.scores}
-        model.history = [*model.history, stage | {"weights": weights_hash(weights)}]
-        ranks.on_first(lambda: write_pack(model, weights, run.pack))
-        log.info("Wrote %s, with the weights of step %d.", run.pack, best.step)
+        return stage | {"weights": weights_hash(stored)}
+
+    def finish(self, best: Best, write: Callable[[Path], None]) -> None:
+        self.ranks.on_first(lambda: write(self.run.pack))
+        log.info("Wrote %s, with the weights of step %d.", self.run.pack, best.step)

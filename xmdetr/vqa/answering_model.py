@@ -20,6 +20,7 @@ from xmdetr.data.answers import AnswerList
 from xmdetr.data.records import Question
 from xmdetr.language.tokenizer import TextTokenizer
 from xmdetr.language.tokens import Tokens
+from xmdetr.restating.restater import Restater
 from xmdetr.stored.manifest import Base
 
 Choices = Sequence[Sequence[str] | None]  # for each question, its candidate answers if it has any
@@ -69,6 +70,7 @@ class AnsweringModel(nn.Module, ABC):
         self.validation_pictures: set[str] = set()  # those on which its weights were chosen
         self.history: list[dict[str, Any]] = []
         self.translations: dict[str, str] = {}  # of answers, into `lang`
+        self.restater: Restater | None = None  # it writes the question that this model reads
 
     @property
     def is_adapted(self) -> bool:
@@ -109,6 +111,11 @@ class AnsweringModel(nn.Module, ABC):
     @abstractmethod
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
         """Get ready to run. What trains must be settled first."""
+
+    def place_to_answer(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.requires_grad_(False).place(device, dtype)
+        if self.restater:
+            self.restater.place(device, torch.float32)
 
     @abstractmethod
     def respond(self, asked: Queries) -> Response:

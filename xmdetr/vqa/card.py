@@ -1,5 +1,6 @@
 """A pack's README.md, which the Hugging Face hub shows as its model card."""
 
+import json
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -8,14 +9,19 @@ from typing import Any
 from mdetr.errors import UserError
 from xmdetr.files import written_whole
 from xmdetr.markup import markdown_row, markdown_table, markdown_text
+from xmdetr.stored.manifest import Manifest
 from xmdetr.stored.results import CHOSEN_ON_THESE
 
 CARD = "README.md"
 _SCORES = re.compile(r"(?<=<!-- scores -->\n)(.*?)(?=\n<!-- end of scores -->)", re.DOTALL)
+_ANSWERS = "It answers questions about pictures from a fixed list of English answers"
+_RESTATES = "It restates a question in English for any English model, BLIP by default"
 _SCORE_COLUMNS = ("Questions", "Count", "Accuracy (95% interval)", "Agreement with English")
 
 
-def card_text(lang: str | None, base: str | None, history: list[dict[str, Any]]) -> str:
+def card_text(manifest: Manifest, base: str | None) -> str:
+    history, restating = manifest.history, manifest.restating
+    languages = restating.languages if restating else [str(manifest.lang)]
     stages = [
         (
             f"{stage['command']} {stage.get('name') or stage.get('recipe') or ''}".strip(),
@@ -29,15 +35,16 @@ def card_text(lang: str | None, base: str | None, history: list[dict[str, Any]])
         (one["what"], one["name"], one["licence"]) for s in history for one in s.get("data", ())
     )
     needs = f" It needs the English model {markdown_text(base)}." if base else ""
+    does = _RESTATES if restating else _ANSWERS
     return f"""---
-language: "{lang}"
+language: {json.dumps(languages)}
 library_name: xmdetr
 pipeline_tag: visual-question-answering
 ---
 
-# An xMDETR pack for `{lang}`
+# An xMDETR pack for {", ".join(f"`{lang}`" for lang in languages)}
 
-It answers questions about pictures from a fixed list of English answers, and can be wrong with
+{does}, and can be wrong with
 high confidence.{needs}
 
 ```

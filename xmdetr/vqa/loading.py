@@ -8,8 +8,9 @@ from types import ModuleType
 
 from mdetr.errors import UserError
 from mdetr.published import read_checkpoint, read_config
-from xmdetr.constants import DEFAULT_ANNOTATIONS, default_cache_dir
+from xmdetr.constants import DEFAULT_ANNOTATIONS, USUAL_ENGLISH_MODEL, default_cache_dir
 from xmdetr.data.answers import AnswerList, answer_file_name
+from xmdetr.data.fetch.models import ENCODER_FILES
 from xmdetr.data.locations import ANNOTATIONS_HELP
 from xmdetr.downloads import HUB_PREFIX, download, is_remote, is_url
 from xmdetr.language.tokenizer import TextTokenizer
@@ -21,6 +22,7 @@ from xmdetr.vqa.mdetr.english import stored_english_model
 from xmdetr.vqa.mdetr.model import MdetrModel
 from xmdetr.vqa.mdetr.published import from_published
 from xmdetr.vqa.pack import Pack
+from xmdetr.vqa.restate_pack import put_in_front
 from xmdetr.vqa.sources import Saved, find_pack, locate
 
 log = logging.getLogger(__name__)
@@ -43,6 +45,11 @@ class ModelLoader:
     def load(self, source: str) -> EnglishModel:
         """The model on the CPU in fp32, not yet placed."""
         pack = find_pack(source)
+        if pack and pack.manifest.restating:
+            raise UserError(
+                f"{source} is a restate pack, which holds no English model. Only predict, serve, "
+                "evaluate, finetune and train --recipe restate take one."
+            )
         if pack and pack.manifest.base:
             base, tokenizer = self.english_model or pack.base_source(), pack.tokenizer(None)
             model = self._base(base, self.ema and pack.manifest.base.ema, pack.answers(), tokenizer)
@@ -52,6 +59,12 @@ class ModelLoader:
         if pack and self.answers:
             model.answer_within(AnswerList.read(self.answers), source)
         self.check(model, source)
+        return model
+
+    def load_behind(self, pack: Pack) -> EnglishModel:
+        """The English model, with this pack's restater in front."""
+        source = self.english_model or USUAL_ENGLISH_MODEL
+        put_in_front(pack, model := self.load(source), source)
         return model
 
     def load_mdetr(self, source: str, purpose: str) -> MdetrModel:
@@ -124,7 +137,9 @@ def recipe_changes(source: str, recipe: str) -> dict[str, object]:
 
 
 def hub_files(source: str) -> dict[str, tuple[str, ...]]:
-    """Those that a saved model on the hub needs, by its name there."""
+    """Those that a saved model on the hub or a restate pack needs, by their model's name there."""
+    if not is_url(source) and (pack := find_pack(source)) and pack.manifest.restating:
+        return {pack.manifest.tokenizer: ENCODER_FILES, **hub_files(USUAL_ENGLISH_MODEL)}
     saved = locate(source) if is_remote(source) else None
     if not isinstance(saved, Saved):
         return {}

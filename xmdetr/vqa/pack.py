@@ -1,5 +1,6 @@
 """Packs: a language pack holds what training changed, and an English pack a whole model."""
 
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,8 +24,8 @@ from xmdetr.vqa.english_model import EnglishModel
 
 _WEIGHTS, _TOKENIZER = "weights.safetensors", "tokenizer.json"
 _ANSWERS, _PICTURES, _TRANSLATIONS = "answers.json", "pictures.json", "translations.json"
-_VALIDATION = "validation_pictures.json"
-FILES = (MANIFEST, _WEIGHTS, _TOKENIZER, _ANSWERS, _PICTURES, _TRANSLATIONS, _VALIDATION)
+_VALIDATION, LEXICON = "validation_pictures.json", "lexicon.json"
+FILES = (MANIFEST, _WEIGHTS, _TOKENIZER, _ANSWERS, _PICTURES, _TRANSLATIONS, _VALIDATION, LEXICON)
 
 
 def write_pack(model: AnsweringModel, weights: Weights, folder: Path) -> None:
@@ -37,20 +38,35 @@ def write_pack(model: AnsweringModel, weights: Weights, folder: Path) -> None:
         history=model.history,
         **model.pack_fields(),
     )
+    files = {
+        _ANSWERS: msgspec.json.encode(model.answers.as_published()),
+        _TRANSLATIONS: msgspec.json.encode(model.translations),
+        _TOKENIZER: model.tokenizer.definition,
+    }
+    write_files(manifest, weights, (model.seen_pictures, model.validation_pictures), files, folder)
+
+
+def write_files(
+    manifest: Manifest,
+    weights: Weights,
+    pictures: Sequence[Collection[str]],
+    own: dict[str, bytes],
+    folder: Path,
+) -> None:
+    """Those that every pack has, and the `own` files of its kind."""
     shared = places.hidden(msgspec.to_builtins(manifest), folder)
     base = places.shown(shared["base"]["source"]) if manifest.base else None
     with written_whole(folder) as scratch:
         write_json(scratch / MANIFEST, shared)
-        write_json(scratch / _ANSWERS, model.answers.as_published(), indent=None)
-        write_json(scratch / _PICTURES, sorted(model.seen_pictures), indent=None)
-        write_json(scratch / _TRANSLATIONS, model.translations, indent=None)
-        write_json(scratch / _VALIDATION, sorted(model.validation_pictures), indent=None)
-        (scratch / CARD).write_text(card_text(model.lang, base, model.history), "utf-8")
-        (scratch / _TOKENIZER).write_bytes(model.tokenizer.definition)
+        for name, ids in zip((_PICTURES, _VALIDATION), pictures, strict=True):
+            write_json(scratch / name, sorted(ids), indent=None)
+        for name, content in own.items():
+            (scratch / name).write_bytes(content)
+        (scratch / CARD).write_text(card_text(manifest, base), "utf-8")
         stored = {key: value.cpu().contiguous() for key, value in weights.items()}
         safetensors.torch.save_file(stored, scratch / _WEIGHTS)
         # safetensors makes its files private, which would lock out the rest of a lab.
-        (scratch / _WEIGHTS).chmod((scratch / _TOKENIZER).stat().st_mode)
+        (scratch / _WEIGHTS).chmod((scratch / MANIFEST).stat().st_mode)
 
 
 class Pack:
@@ -66,6 +82,10 @@ class Pack:
 
     def seen_pictures(self) -> set[str]:
         return set(read_json(self.folder / _PICTURES, list[str]))
+
+    def validation_pictures(self) -> set[str]:
+        path = self.folder / _VALIDATION
+        return set(read_json(path, list[str])) if path.exists() else set()
 
     def base_source(self) -> str:
         assert self.manifest.base is not None
@@ -109,8 +129,7 @@ class Pack:
         model.seen_pictures = self.seen_pictures()
         if (self.folder / _TRANSLATIONS).exists():
             model.translations = read_json(self.folder / _TRANSLATIONS, dict[str, str])
-        if (self.folder / _VALIDATION).exists():
-            model.validation_pictures = set(read_json(self.folder / _VALIDATION, list[str]))
+        model.validation_pictures = self.validation_pictures()
         model.restore_pack_fields(self.manifest)
 
     def weights(self) -> Weights:

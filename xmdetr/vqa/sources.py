@@ -10,9 +10,10 @@ from typing import Any
 from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.utils import tqdm
 
-from mdetr.errors import UserError
+from mdetr.errors import UserError, require
+from xmdetr.constants import SHIPPED_PACK, SHIPPED_PREFIX
 from xmdetr.downloads import HUB_PREFIX, is_remote, is_url
-from xmdetr.files import read_json
+from xmdetr.files import PACKAGED, read_json
 from xmdetr.stored.manifest import MANIFEST
 from xmdetr.vqa.pack import FILES, Pack
 
@@ -40,6 +41,9 @@ def locate(source: str) -> Pack | Saved | None:
     path, hub_name = Path(source), None
     if is_url(source) or path.is_file():
         return None
+    if source.startswith(SHIPPED_PREFIX):
+        require(source == SHIPPED_PACK, f"{source} does not ship with us. Give {SHIPPED_PACK}.")
+        return Pack(PACKAGED / source.removeprefix(SHIPPED_PREFIX))
     if is_remote(source):
         path = _hub_folder(source)
         repository = source.removeprefix(HUB_PREFIX).partition("@")[0]

@@ -13,12 +13,12 @@ from xmdetr.restating.imitation import Imitator
 from xmdetr.restating.lexicon import Match
 from xmdetr.restating.network import END
 from xmdetr.restating.restater import Questions, Restater
-from xmdetr.restating.spelling import Span
+from xmdetr.restating.spelling import Span, english_question, plain
 
 UNSCORED = -100
 # So that it can read a language, or a word, that no dictionary has.
 _LANGUAGE_HIDDEN, _WORD_HIDDEN = 0.2, 0.08
-_ROWS_AT_ONCE = 24  # of like length, which saves more padding than larger products would gain
+_LEFT_IN_ENGLISH = 0.12  # the only natural sentences, and the encoder makes languages look alike
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,9 @@ class Imitating:
         }
 
     def pair(self, english: list[str], lang: str, random: Random) -> Pair:
+        if random.random() < _LEFT_IN_ENGLISH:
+            text, spans = english_question(english)
+            return Pair(plain(text), [], english, spans)
         made = self._imitators[lang](english, random)
         is_hidden = random.random() < _LANGUAGE_HIDDEN
         reading = self._lexicon.read(made.text, *((None, lang) if is_hidden else (lang, None)))
@@ -59,7 +62,8 @@ class Imitating:
         return Pair(made.text, matches, english, made.sources)
 
 
-def collate(restater: Restater, pairs: Sequence[Pair], rows: int = _ROWS_AT_ONCE) -> list[PairBatch]:
+def collate(restater: Restater, pairs: Sequence[Pair], rows: int) -> list[PairBatch]:
+    """In batches of like length, which need little padding."""
     ordered = sorted(pairs, key=lambda pair: len(restater.encoded(pair.text)) + len(pair.english))
     return [_batch(restater, some) for some in in_batches(ordered, rows)]
 

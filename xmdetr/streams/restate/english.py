@@ -1,0 +1,64 @@
+"""The English questions that a restater learns to write."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from random import Random
+
+from mdetr.errors import UserError, require
+from xmdetr.data.question_files import read_questions
+from xmdetr.data.records import check_question_text, picture_id
+from xmdetr.data.written_questions import written_questions
+from xmdetr.files import read_lines
+from xmdetr.restating.search import LONGEST_QUESTION
+from xmdetr.restating.spelling import english_words
+from xmdetr.restating.word_classes import COPULAS
+from xmdetr.stored import identity
+from xmdetr.stored.identity import Input
+from xmdetr.streams.job import Job
+
+_WRITTEN = 100_000
+_GIVEN_SHARE = 0.35
+_ENOUGH = 1000  # fewer questions get less of that share, or they would be learnt by heart
+
+
+class EnglishQuestions:
+    """Ours and the user's. Of theirs, yes/no and other questions are drawn equally often."""
+
+    def __init__(self, files: Sequence[Path], job: Job) -> None:
+        given = [text for file in files for text in _texts(file, job)]
+        written = written_questions(_WRITTEN, seed=0)
+        job.inputs["written questions"] = Input(identity.of_value(written))
+        job.credit("Questions", "xMDETR's question generator", licence="Apache-2.0; model-written")
+        if given:
+            job.inputs["qa questions"] = Input(identity.of_value(given), identity.names_of(*files))
+            job.credit("Questions", *files)
+        self.word_counts = Counter(w for text in (*written, *given) for w in english_words(text))
+        by_kind: dict[bool, list[str]] = {True: [], False: []}
+        for text in given:
+            by_kind[english_words(text)[0] in COPULAS].append(text)
+        shares = [_GIVEN_SHARE / 2 * min(1, len(own) / _ENOUGH) for own in by_kind.values()]
+        self._pools, self._shares = [*by_kind.values(), written], [*shares, 1 - sum(shares)]
+
+    def draw(self, random: Random) -> list[str]:
+        return english_words(random.choice(random.choices(self._pools, self._shares)[0]))
+
+
+def checked_words(text: str, place: str) -> list[str]:
+    check_question_text(text, place)
+    words = english_words(text)
+    if not 0 < len(words) <= LONGEST_QUESTION:
+        raise UserError(f"{place} must have from 1 to {LONGEST_QUESTION} words. Change it.")
+    return words
+
+
+def _texts(file: Path, job: Job) -> Iterator[str]:
+    if ".txt" in map(str.lower, file.suffixes):
+        placed = [(f"line {number}", line) for number, line in read_lines(file)]
+        require(placed, f"{file} is empty. Write an English question on each line.")
+    else:
+        questions = list(read_questions(file))
+        job.pictures |= {picture_id(question.picture) for question in questions}
+        placed = [(f"question {question.id}", question.text) for question in questions]
+    for place, text in placed:
+        yield " ".join(checked_words(text, f"{file}: {place}"))
