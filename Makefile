@@ -3,7 +3,7 @@ BIN := .venv/bin
 DATA ?=
 OUT ?= runs
 LANGS ?= de pt ru id bn ko zh
-RECIPE ?= bridge
+RECIPE ?= restate
 FLOOR_PYTHON ?= python3.12
 FLOOR_VENV ?= .venv-floor
 FLOOR_TESTS ?= tests/mdetr tests/test_stored_formats.py tests/xmdetr/vqa tests/xmdetr/data \
@@ -13,7 +13,7 @@ FLOOR_TESTS ?= tests/mdetr tests/test_stored_formats.py tests/xmdetr/vqa tests/x
 
 PYTEST_ON_TWO := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
-.PHONY: setup demo test test-floor test-slurm drill lint bench scale everyday transfer baselines
+.PHONY: setup demo test test-floor test-slurm drill lint bench scale everyday transfer multilingual baselines
 
 setup: .venv/installed
 
@@ -63,6 +63,10 @@ everyday: setup
 transfer: setup
 	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))
 	$(BIN)/python -m benchmarks.transfer --data $(DATA) --out $(OUT) --langs $(LANGS) --recipes $(RECIPE) $(FLAGS)
+
+multilingual: setup
+	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))
+	$(BIN)/python -m benchmarks.multilingual --data $(DATA) --out $(OUT)
 
 baselines: setup
 	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))

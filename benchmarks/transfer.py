@@ -19,14 +19,14 @@ from xmdetr.files import read_json, write_json
 BLIP = "Salesforce/blip-vqa-base"
 # These two are made for 100,000 steps. Here they get as long as a bridge takes.
 _EQUAL_TIME = "--gradient_accumulation 1 --eval_every 0 --max_steps 165"
-_FLAGS = {"bridge": "", "default": _EQUAL_TIME, "paper": _EQUAL_TIME}
+_FLAGS = {"default": _EQUAL_TIME, "paper": _EQUAL_TIME}
 
 
 @dataclass(frozen=True)
 class Transfer(MiniXgqa):
     langs: tuple[str, ...]
-    recipes: tuple[str, ...] = ("bridge",)
-    # The English model.
+    recipes: tuple[str, ...] = ("restate",)
+    # The English model. restate's is always BLIP.
     model: str = BLIP
     # Use the MUSE-based dictionaries in --data, and not the packaged ones.
     muse: bool = False
@@ -36,8 +36,14 @@ class Transfer(MiniXgqa):
     name: str = ""
     # Also finetune on the questions about so many pictures.
     shots: tuple[int, ...] = ()
+    # Also score these finished packs in every language, such as xmdetr:multilingual.
+    packs: tuple[str, ...] = ()
     # Also score each pack on the English questions.
     english: bool = False
+
+    @property
+    def unlabelled_file(self) -> Path:
+        return self.data / "gqa/train_questions.txt"
 
     def dictionary(self, lang: str) -> Path:
         given = [self.data / f"dictionaries/en-{lang}.txt"] if self.muse else []
@@ -54,11 +60,14 @@ class Transfer(MiniXgqa):
         return self.untrained(lang, file)
 
     def adapt(self, recipe: str, lang: str) -> Path:
-        flags = ["--lang", lang, "--load", self.model, "--recipe", recipe]
-        paths: list[object] = ["--train_questions", self.training_file]
+        flags, restates = ["--lang", lang, "--recipe", recipe], recipe == "restate"
+        questions = self.unlabelled_file if restates else self.training_file
+        paths: list[object] = ["--train_questions", questions]
         paths += ["--code_switch_path", self.dictionary(lang)] * self.muse
-        paths += ["--mlm_dir", self.data / f"text/{lang}.txt"] * (recipe != "bridge" or self.muse)
-        flags += f"{_FLAGS[recipe]} {self.flags}".split()
+        if not restates:
+            text = ["--mlm_dir", self.data / f"text/{lang}.txt"]
+            paths += ["--load", self.model, *text * (recipe != "bridge" or self.muse)]
+        flags += f"{_FLAGS.get(recipe, '')} {self.flags}".split()
         return self.run("train", self.out / self.name / recipe / lang, *flags, *paths, ranks=2)
 
     def finetune(self, pack: Path, lang: str, shots: int) -> Path:
@@ -68,6 +77,10 @@ class Transfer(MiniXgqa):
 
     def arms(self) -> Iterator[tuple[str, list[Answers], list[Path]]]:
         """A name, the answers in each language, and the runs that they took."""
+        for pack in self.packs:
+            name = Path(pack).name
+            under = self.out / "scores" / name.replace(":", "-")
+            yield name, [self.answers(pack, lang, under=under) for lang in self.langs], []
         for recipe in self.recipes:
             packs = {lang: self.adapt(recipe, lang) for lang in self.langs}
             yield f"{recipe}", [self.answers(p, x) for x, p in packs.items()], [*packs.values()]
@@ -85,13 +98,13 @@ class Transfer(MiniXgqa):
         yield "The raw question", [self.untrained(lang) for lang in self.langs], []
 
 
-def main(transfer: Transfer) -> None:
+def main(transfer: Transfer) -> list[tuple[object, ...]]:
     arms = list(transfer.arms())
     english = transfer.untrained(ENGLISH)
     shuffled = transfer.untrained(ENGLISH, transfer.with_shuffled_photos())
     scale = Scale(list(read_questions(transfer.dev_file(ENGLISH))), english, shuffled)
     blank = [""] * len(transfer.langs)
-    print_table(
+    rows: list[tuple[object, ...]] = [
         (
             "",
             *transfer.langs,
@@ -107,7 +120,9 @@ def main(transfer: Transfer) -> None:
             (name, *map(scale.accuracy, answers), *scale.summary(answers), minutes(*runs))
             for name, answers, runs in arms
         ),
-    )
+    ]
+    print_table(*rows)
+    return rows
 
 
 if __name__ == "__main__":

@@ -20,7 +20,10 @@ def test_a_wheel_has_its_data_and_runs_outside_the_checkout(tmp_path):
     shutil.rmtree(source)
     wanted = {p.relative_to(ROOT) for p in ROOT.glob("*mdetr/**/*") if p.suffix in (".py", ".html")}
     assert wanted <= {path.relative_to(site) for path in site.rglob("*")}
-    assert len(list(site.glob("xmdetr/packaged/dictionaries/en-*.txt"))) == 7
+    assert len(list(site.glob("xmdetr/packaged/dictionaries/en-*.txt"))) == 15
+    data = {p.relative_to(ROOT) for p in ROOT.glob("xmdetr/packaged/*/*") if p.is_file()}
+    assert data <= {path.relative_to(site) for path in site.rglob("*")}
+    assert len(list(site.glob("xmdetr/packaged/dictionaries/everyday/*"))) == 15
     command = [sys.executable, "-m", "xmdetr", "train", "--lang", "ko"]
     printed = subprocess.run(command, cwd=site, capture_output=True, text=True, check=False).stderr
     assert "These inputs are missing" in printed and "A dictionary" not in printed

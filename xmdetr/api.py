@@ -10,7 +10,7 @@ from xmdetr.asking.answer import Answer, Box
 from xmdetr.asking.answerer import Answerer, Location
 from xmdetr.baselines.loading import load_any
 from xmdetr.commands import command
-from xmdetr.constants import Precision
+from xmdetr.constants import SHIPPED_PACK, Precision
 from xmdetr.engine.hardware import choose_hardware
 from xmdetr.options.reading import from_keywords
 from xmdetr.vqa.loading import ModelLoader
@@ -19,7 +19,7 @@ __all__ = ["Answer", "Answerer", "Box", "contrastive", "evaluate", "finetune", "
 
 
 def load(
-    source: Location,
+    source: Location = SHIPPED_PACK,
     *,
     answers: Location | None = None,
     english_model: Location | None = None,
@@ -29,8 +29,8 @@ def load(
     """Load a run folder, a pack or BLIP here or on the hub, or a published file or its URL.
 
     A published MDETR or xMDETR file needs `answers`, its gqa_answer2id_by_type.json. BLIP answers
-    within such a list, or freely without one. `english_model` says where a pack's English model
-    is, if it has moved.
+    within such a list, or freely without one. `english_model` answers behind a restate pack,
+    such as the default one, in place of BLIP. For another pack it says where its own has moved.
     """
     hardware = choose_hardware(None if device is None else str(device), precision)
     loader = ModelLoader(

@@ -1,14 +1,9 @@
-import json
-import shutil
-
 import pytest
-import torch
-from transformers import XLMRobertaConfig, XLMRobertaForMaskedLM
 
+from tests.support.encoders import write_multilingual
 from tests.support.launch import run
 from tests.support.publishers import published_files
 from tests.support.runs import SHORT_TRAINING
-from xmdetr.language.tokenizer import TextTokenizer
 
 
 @pytest.fixture(scope="session")
@@ -40,15 +35,4 @@ def prepare(server, published, tmp_path, monkeypatch):
 
 @pytest.fixture
 def multilingual(world, tmp_path):
-    """In its embeddings, "Heute" (in no dictionary) is the twin of "red"."""
-    folder = shutil.copytree(world / "xlm-roberta", tmp_path / "xlm-roberta")
-    tokenizer = TextTokenizer(str(folder))
-    sizes = json.loads((world / "roberta/config.json").read_text())
-    del sizes["model_type"]
-    sizes |= {"vocab_size": tokenizer.size, "type_vocab_size": 1, "max_position_embeddings": 514}
-    torch.manual_seed(0)
-    model = XLMRobertaForMaskedLM(XLMRobertaConfig(**sizes))
-    table = model.roberta.embeddings.word_embeddings.weight.data
-    table[tokenizer.encode("Heute").ids[1]] = table[tokenizer.encode("red").ids[1]]
-    model.save_pretrained(folder)
-    return folder
+    return write_multilingual(world, tmp_path)

@@ -32,7 +32,7 @@ def test_a_run_without_the_qa_stream_needs_questions_but_no_pictures(tmp_path):
 
 
 def test_a_language_without_a_packaged_dictionary_is_told_where_to_find_one(tmp_path):
-    assert "dictionaries/en-sw.txt" in refusal("train", "--lang", "sw", cwd=tmp_path)
+    assert "dictionaries/en-it.txt" in refusal("train", "--lang", "it", cwd=tmp_path)
 
 
 @pytest.mark.parametrize(

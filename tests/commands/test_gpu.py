@@ -9,6 +9,7 @@ import pytest
 import xmdetr
 from tests.support.faults import KILL, At, run_with
 from tests.support.launch import logged, refusal, run
+from tests.support.runs import restating_flags
 from xmdetr.constants import BaselineName
 from xmdetr.demo.settings import german_flags
 from xmdetr.recipes import RECIPES
@@ -32,7 +33,21 @@ def english(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_restater_learns_and_restates_as_on_a_cpu(world, multilingual, english_run, tmp_path):
+    command = ["train", *restating_flags(world, multilingual), "--max_steps", 8, "--log_every", 1]
+    run(*command, "--device", "cpu", "--output_dir", tmp_path / "cpu")
+    for precision in ("fp32", "bf16"):
+        run(*command, *GPU, "--precision", precision, "--output_dir", tmp_path / precision)
+        assert losses(tmp_path / precision) == pytest.approx(losses(tmp_path / "cpu"), rel=0.05)
+    asked = world / "images/scene0.jpg", "Welche Farbe hat der Kreis?"
+    exact, found = (
+        xmdetr.load(tmp_path / "cpu", english_model=english_run, device=device).answer(*asked)
+        for device in ("cpu", "cuda")
+    )
+    assert found.restated == exact.restated
+
+
+@pytest.mark.parametrize("recipe", sorted(RECIPES.keys() - {"restate"}))
 def test_each_recipe_learns_as_on_a_cpu(recipe, english, world, tiny, multilingual, tmp_path):
     command = ["train", "--load", english, *german_flags(world), *tiny, "--recipe", recipe]
     command += ["--text_tokenizer_type", multilingual, "--max_steps", 8, "--log_every", 1]

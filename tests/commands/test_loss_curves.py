@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.launch import logged, run
+from tests.support.runs import restating_flags
 from xmdetr.demo.settings import english_flags, german_flags
 from xmdetr.recipes import RECIPES
 
@@ -26,6 +27,7 @@ def test_each_commands_losses_stay_as_they_were(world, tiny, multilingual, tmp_p
         "paper": ["train", *after("english"), *german_flags(world), *steps, "--recipe", "paper"],
         "default": ["train", *after("english"), *german_flags(world), *steps],
         "bridge": ["train", *after("english"), *german_flags(world), *steps, *bridge],
+        "restate": ["train", *restating_flags(world, multilingual), "--max_steps", 4],
         "contrastive": ["contrastive", *after("paper"), *captions, "--epochs", 2],
         "finetune": ["finetune", *after("contrastive"), "--n_shot", 25, "--epochs", 1],
     }

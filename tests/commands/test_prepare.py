@@ -123,13 +123,13 @@ def test_a_config_files_folders_are_used(prepare, tmp_path):
 def test_another_language_takes_muses_dictionary_or_says_what_to_write(
     prepare, server, local, tmp_path
 ):
-    flags = [*prepare, "--lang", "fr", *local, "--job", "picture-free"]
-    assert "write one as data/fasttext/en-fr.txt" in refusal(*flags)
-    server.files[mirrored(sources.MUSE_URL.format(lang="fr"))] = b"red rouge\n"
+    flags = [*prepare, "--lang", "it", *local, "--job", "picture-free"]
+    assert "write one as data/fasttext/en-it.txt" in refusal(*flags)
+    server.files[mirrored(sources.MUSE_URL.format(lang="it"))] = b"red rosso\n"
     assert "--text_name" in refusal(*flags)
     assert "CC BY-NC" in run(*flags, "--text", "none")
-    assert (tmp_path / "data/fasttext/en-fr.txt").read_text() == "red rouge\n"
-    assert "xGQA has en, de" in refusal(*prepare, "--lang", "fr", "--job", "evaluate")
+    assert (tmp_path / "data/fasttext/en-it.txt").read_text() == "red rosso\n"
+    assert "xGQA has en, de" in refusal(*prepare, "--lang", "it", "--job", "evaluate")
 
 
 @pytest.mark.parametrize("url", [sources.PICTURES_URL, sources.ANNOTATIONS_URL])

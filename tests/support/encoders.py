@@ -7,6 +7,8 @@ import string
 import torch
 import transformers as hf
 
+from xmdetr.language.tokenizer import TextTokenizer
+
 SIZES = {
     "hidden_size": 32,
     "num_hidden_layers": 2,
@@ -38,4 +40,19 @@ def write_encoders(world, folder):
         roberta, type_vocab_size=1, max_position_embeddings=514
     )
     hf.RobertaModel(config).save_pretrained(roberta)
+    return folder
+
+
+def write_multilingual(world, parent):
+    """In its embeddings, "Heute" (in no dictionary) is the twin of "red"."""
+    folder = shutil.copytree(world / "xlm-roberta", parent / "xlm-roberta")
+    tokenizer = TextTokenizer(str(folder))
+    sizes = json.loads((world / "roberta/config.json").read_text())
+    del sizes["model_type"]
+    sizes |= {"vocab_size": tokenizer.size, "type_vocab_size": 1, "max_position_embeddings": 514}
+    torch.manual_seed(0)
+    model = hf.XLMRobertaForMaskedLM(hf.XLMRobertaConfig(**sizes))
+    table = model.roberta.embeddings.word_embeddings.weight.data
+    table[tokenizer.encode("Heute").ids[1]] = table[tokenizer.encode("red").ids[1]]
+    model.save_pretrained(folder)
     return folder

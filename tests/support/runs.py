@@ -34,3 +34,22 @@ def outcome(folder):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def restating_flags(world, encoder):
+    """For a tiny restater."""
+    return [
+        *("--recipe", "restate", "--lang", "de", "--code_switch_path", world / "en-de.txt"),
+        *("--text_tokenizer_type", encoder, "--hidden_dim", 32, "--enc_layers", 1),
+        *(
+            "--dec_layers",
+            1,
+            "--batch_size",
+            4,
+            "--gradient_accumulation",
+            2,
+            "--precision",
+            "fp32",
+        ),
+        *("--schedule", "constant", "--warmup_steps", 0),
+    ]

@@ -20,9 +20,11 @@ class Answer:
     probability: float
     boxes: list[Box]  # the surest first
     logits: dict[str, "Tensor"]  # [classes] by head
-    translation: str | None = None  # of `text`, into the model's language
+    translation: str | None = None  # of `text`, into `lang`
     runners_up: list[tuple[str, float]] = field(default_factory=list)
     attention: "Tensor | None" = None  # a baseline's [cells, 5]: corners in 0..1, then the weight
+    restated: str | None = None  # the English question that a restate pack passed on
+    lang: str | None = None  # of `translation`; a restate pack tells it from the question
 
     def __str__(self) -> str:
         is_new = self.translation not in (None, self.text)

@@ -23,8 +23,8 @@ from xmdetr.data.sampling import in_batches
 from xmdetr.engine.hardware import Hardware
 from xmdetr.engine.loader import map_tensors
 from xmdetr.language.dictionary import first_translations
-from xmdetr.language.orthography import whole_words
 from xmdetr.language.tokens import encode_question
+from xmdetr.restating.restater import Restated
 from xmdetr.vqa.answering_model import AnsweringModel, Choices, Preprocessing
 from xmdetr.vqa.english_model import EnglishModel
 from xmdetr.vqa.pictures import Picture, PictureEncoder, PictureReader
@@ -98,22 +98,34 @@ class Answerer:
         if shared:
             assert isinstance(model, EnglishModel) and isinstance(shared.model, EnglishModel)
             model.share_frozen(shared.model)
-        model.requires_grad_(False).place(hardware.device, hardware.dtype)
+        model.place_to_answer(hardware.device, hardware.dtype)
         self._features = shared or _LastPicture(model, hardware, cache)
         if key:
             _BY_BASE[key] = self._features
-        self._translations = model.translations
-        if dictionaries or not model.translations:
+        self.restates = model.restater is not None
+        # By language. Those under None serve any.
+        self._translations: dict[str | None, dict[str, str]] = {None: model.translations}
+        if model.restater and not dictionaries:
+            self._translations |= {k: own.answers for k, own in model.restater.languages.items()}
+        elif dictionaries or not model.translations:
             packaged = [file for file in dictionary_files((), str(self.lang)) if file.exists()]
-            self._translations = first_translations(
+            self._translations[None] = first_translations(
                 dictionaries or packaged, model.answers.wanted()
             )
 
     def answer(
-        self, picture: Location | Image.Image, question: str, min_score: float = 0.5, top: int = 3
+        self,
+        picture: Location | Image.Image,
+        question: str,
+        min_score: float = 0.5,
+        top: int = 3,
+        lang: str | None = None,
     ) -> Answer:
-        """Boxes must score at least `min_score`. `top` counts the answer and its runners-up."""
-        return next(self.answer_all(picture, [question], min_score, top))
+        """Boxes must score at least `min_score`. `top` counts the answer and its runners-up.
+
+        `lang` overrules what a restate pack would tell from the question.
+        """
+        return next(self.answer_all(picture, [question], min_score, top, lang=lang))
 
     def answer_all(
         self,
@@ -122,43 +134,61 @@ class Answerer:
         min_score: float | None = 0.5,
         top: int = 3,
         choices: Choices | None = None,
+        lang: str | None = None,
     ) -> Iterator[Answer]:
         """Faster than one at a time, and faster still with no boxes: `min_score=None`."""
-        encodings = [self.encoded(question, "The question") for question in questions]
-        rows = list(zip(questions, encodings, choices or [None] * len(questions), strict=True))
-        for batch in in_batches(rows, _QUESTIONS_AT_ONCE):
-            asked = [Asked(0, encoding, own, min_score is not None) for _, encoding, own in batch]
+        for question in questions:
+            self.check(question, "The question")
+        model, rows = self._model, zip(questions, choices or [None] * len(questions), strict=True)
+        for batch in in_batches(list(rows), _QUESTIONS_AT_ONCE):
+            read = self._read([question for question, _ in batch], lang)
+            asked = [
+                Asked(0, encode_question(model.tokenizer, one.english, "The question"), own, boxed)
+                for one, (_, own) in zip(read, batch, strict=True)
+                for boxed in [min_score is not None]
+            ]
             with torch.no_grad(), self._hardware.autocast():
                 size, features = self._features(picture)
-                responses = respond(self._model, [features], asked, len(asked), max(1, top))
-            for (question, encoding, _), (found, row) in zip(batch, responses, strict=True):
+                responses = respond(model, [features], asked, len(asked), max(1, top))
+            for question, own, (found, row) in zip(read, asked, responses, strict=True):
                 (text, probability), *others = found.rankings[row]
                 boxes = []
                 if found.grounding and min_score is not None:
-                    boxes = _boxes(found.grounding, row, size, question, encoding, min_score)
+                    boxes = _boxes(found.grounding, row, size, question, own.encoding, min_score)
                 logits = {head: values[row] for head, values in found.logits.items()}
                 attention = None if found.attention is None else found.attention[row].cpu()
-                translation = self._translations.get(text)
-                yield Answer(text, probability, boxes, logits, translation, others, attention)
+                words = self._translations.get(question.lang, self._translations[None])
+                restated = question.english if self.restates else None
+                details = (words.get(text), others, attention, restated, question.lang)
+                yield Answer(text, probability, boxes, logits, *details)
 
-    def encoded(self, question: str, place: str) -> Encoding:
+    def check(self, question: str, place: str) -> None:
         """Raises `UserError`, which starts with `place`, if the question cannot be asked."""
         check_question_text(question, place)
-        return encode_question(self._model.tokenizer, question, place)
+        reader = self._model.restater.encoder if self._model.restater else self._model
+        encode_question(reader.tokenizer, question, place)
+
+    def _read(self, questions: Sequence[str], lang: str | None) -> list[Restated]:
+        if self._model.restater:
+            return self._model.restater.restate(questions, lang)
+        return [Restated(question, self.lang, question) for question in questions]
 
 
 def _boxes(
-    grounding: Grounding, row: int, size: Size, question: str, encoding: Encoding, min_score: float
+    grounding: Grounding,
+    row: int,
+    size: Size,
+    question: Restated,
+    encoding: Encoding,
+    min_score: float,
 ) -> list[Box]:
     scored = (scored_boxes(grounding, row).clamp(0, 1) * torch.tensor([*size, *size, 1])).tolist()
     spans = [(start, end) for start, end in encoding.offsets]
-    is_word = torch.tensor([bool(question[start:end].strip()) for start, end in spans])
+    is_word = torch.tensor([bool(question.english[start:end].strip()) for start, end in spans])
     chances = grounding.token_logits[-1, row, :, : len(spans)].cpu().softmax(-1) * is_word
     boxes = []
     for (*corners, score), own in zip(scored, chances, strict=True):
         if score >= min_score:
             named = (own >= _NAMING_SHARE * own.max()).nonzero()[:, 0].tolist()
-            boxes.append(
-                Box(tuple(corners), score, whole_words(question, [spans[i] for i in named]))
-            )
+            boxes.append(Box(tuple(corners), score, question.own_words([spans[i] for i in named])))
     return sorted(boxes, key=lambda box: -box.score)

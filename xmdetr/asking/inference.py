@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from tokenizers import Encoding
 from torch import Tensor, nn
 from torchvision.ops import box_convert
@@ -20,6 +21,7 @@ from xmdetr.engine.loader import load, map_tensors
 from xmdetr.engine.progress import progress_bar
 from xmdetr.engine.ranks import Ranks
 from xmdetr.language.tokens import encode_question, pad_tokens
+from xmdetr.restating.restater import Restater
 from xmdetr.vqa.answering_model import AnsweringModel, Queries, Response
 from xmdetr.vqa.pictures import Picture, PictureEncoder, PictureReader
 
@@ -93,6 +95,11 @@ def predict(
 
     plans = _chunks(questions, batch_size)[ranks.rank :: ranks.size]
     total = sum(len(group) for groups in plans for group in groups)
+    if model.restater:
+        with progress_bar("Restating", total, ranks.is_first) as advance:
+            for group in (group for groups in plans for group in groups):
+                group[:] = _in_english(model.restater, group)
+                advance(len(group), "")
     with (
         evaluating(model),
         ranks.hardware.autocast(),
@@ -112,6 +119,13 @@ def predict(
     answers = {key: value for part in parts for key, value in part.answers.items()}
     boxes = {key: value for part in parts for key, value in part.boxes.items()}
     return Predictions({question.id: answers[question.id] for question in questions}, boxes)
+
+
+def _in_english(restater: Restater, questions: Sequence[Question]) -> list[Question]:
+    for question in questions:
+        encode_question(restater.encoder.tokenizer, question.text, f"Question {question.id}")
+    restated = restater.restate([question.text for question in questions])
+    return [replace(q, text=one.english) for q, one in zip(questions, restated, strict=True)]
 
 
 def _leaves_large_holes(picture: Picture) -> bool:

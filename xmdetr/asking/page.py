@@ -35,6 +35,8 @@ def page(models: Mapping[str, Answerer], uploads: Path, min_score: float, top: i
             answer = models[lang].answer(picture, question or "", min_score, top)
         except UserError as error:
             return str(_PROBLEM.format(error))
+        if answer.restated not in (None, question):
+            question += f" ({answer.restated})"
         others = ", ".join(f"{text} {chance:.0%}" for text, chance in answer.runners_up)
         shown = figure(picture, answer, _SHOWN_SIDE)
         shown += Markup() if models[lang].has_boxes else Markup("<p>This model gives no boxes.</p>")
@@ -50,6 +52,7 @@ def page(models: Mapping[str, Answerer], uploads: Path, min_score: float, top: i
                 # The file is handed over unopened, so that our reader checks and explains it.
                 picture.preprocess = lambda payload: payload.path if payload else None
                 lang = gr.Radio(languages, value=languages[0], label="Language")
+                lang.visible = len(languages) > 1 or not models[languages[0]].restates
                 question = gr.Textbox(label="Question", max_lines=1)
                 button = gr.Button("Ask", variant="primary")
             with gr.Column():

@@ -32,9 +32,9 @@ def print_answers(
     """In the requests' order."""
     from xmdetr.vqa.pictures import open_picture  # mistakes in requests need not wait for PyTorch
 
-    languages = [_language(request, lang, list(models)) for request in requests]
-    for request, own in zip(requests, languages, strict=True):
-        models[own].encoded(request.question, f"{request.place}: the question")
+    languages = [_language(request, lang, models) for request in requests]
+    for request, (own, _) in zip(requests, languages, strict=True):
+        models[own].check(request.question, f"{request.place}: the question")
     waiting, printed, opened = {}, 0, lru_cache(1)(open_picture)
     least = min_score if json or any(drawings) else None
     for number, answer in _by_picture(requests, languages, models, least, top):
@@ -44,7 +44,7 @@ def print_answers(
 
             save_drawing(drawn(opened(request.picture), request.question, answer), drawing)
         describe = _as_json if json else _as_text
-        waiting[number] = describe(request, languages[number], answer, drawing)
+        waiting[number] = describe(request, languages[number][0], answer, drawing)
         with reader_may_leave():
             while printed in waiting:
                 print(waiting.pop(printed))
@@ -69,42 +69,51 @@ def drawing_paths(target: Path | None, requests: Sequence[Request]) -> Sequence[
     return paths
 
 
-def _language(request: Request, default: str | None, loaded: list[str]) -> str:
+def _language(
+    request: Request, default: str | None, loaded: dict[str, "Answerer"]
+) -> tuple[str, str | None]:
+    """The name of the model to ask, and the language that was stated."""
     lang, by_name = request.lang or default, {name.lower(): name for name in loaded}
+    restating = [name for name, model in loaded.items() if model.restates]
     if lang is None and len(loaded) == 1:
-        return loaded[0]
+        return next(iter(loaded)), None
+    if len(restating) == 1 and (lang is None or lang.lower() not in by_name):
+        return restating[0], lang
     if lang is None or lang.lower() not in by_name:
         problem = f"no model is for {lang}" if lang else "its language is not given"
         raise UserError(
             f"{request.place}: {problem}. Loaded are {', '.join(loaded)}. Name one with --lang or "
             'a line\'s "lang", or add a pack to --load.'
         )
-    return by_name[lang.lower()]
+    return by_name[lang.lower()], lang
 
 
 def _by_picture(
     requests: Sequence[Request],
-    languages: Sequence[str],
+    languages: Sequence[tuple[str, str | None]],
     models: dict[str, "Answerer"],
     min_score: float | None,
     top: int,
 ) -> Iterator[tuple[int, "Answer"]]:
     """Each picture passes the backbone once, wherever its questions stand in the input."""
-    groups: dict[Path, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[Path, dict[tuple[str, str | None], list[int]]]
+    groups = defaultdict(lambda: defaultdict(list))
     for number, request in enumerate(requests):
         groups[request.picture][languages[number]].append(number)
     for picture, by_language in groups.items():
-        for lang, numbers in by_language.items():
+        for (name, lang), numbers in by_language.items():
             texts, choices = zip(
                 *((requests[n].question, requests[n].choices) for n in numbers), strict=True
             )
-            answers = models[lang].answer_all(picture, texts, min_score, top, choices)
+            answers = models[name].answer_all(picture, texts, min_score, top, choices, lang)
             yield from zip(numbers, answers, strict=True)
 
 
 def _as_text(request: Request, lang: str, answer: "Answer", drawing: Path | None) -> str:
     others = ", ".join(f"{text} {chance:.1%}" for text, chance in answer.runners_up)
     asked = "".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in request.question)
+    if answer.restated not in (None, request.question):
+        asked += f"\n  Read as: {answer.restated}"
     line = f"{request.picture}: {asked}\n  {answer} {answer.probability:.1%}"
     return line + f"; then {others}" * bool(others) + f"\n  Drawn in {drawing}" * bool(drawing)
 
@@ -112,7 +121,9 @@ def _as_text(request: Request, lang: str, answer: "Answer", drawing: Path | None
 def _as_json(request: Request, lang: str, answer: "Answer", drawing: Path | None) -> str:
     row = {
         **({} if request.id is None else {"id": request.id}),
-        **{"picture": str(request.picture), "question": request.question, "lang": lang},
+        **{"picture": str(request.picture), "question": request.question},
+        "lang": lang if answer.restated is None else answer.lang,
+        "restated": answer.restated,
         "answer": answer.text,
         "translation": answer.translation,
         "probability": answer.probability,

@@ -23,7 +23,7 @@ class PredictOptions(AskingOptions):
     question: tuple[str, ...] = ()
     # In place of those two, a JSONL file: picture, question, and optionally lang, choices and id.
     input: Path | None = None
-    # The questions' language, where several packs are loaded.
+    # The questions' language, where several packs are loaded. A restate pack can tell it.
     lang: str | None = None
     # Print one JSON object a question, with its boxes.
     json: Switch = False

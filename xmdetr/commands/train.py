@@ -218,7 +218,8 @@ class TrainOptions(QaOptions, CaptionOptions):
                     missing.check(file, "A dictionary", "code_switch_path", where)
             for file in self.train_questions:
                 missing.check(file, "English questions", "train_questions")
-            return missing.report()
+            missing.report()
+            return
         if self.qa_share or self.n_shot:
             missing.check(
                 self.vg_img_path, "GQA's pictures", "vg_img_path", locations.PICTURES_HELP

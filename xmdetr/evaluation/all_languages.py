@@ -9,7 +9,7 @@ from mdetr.errors import UserError
 from xmdetr.constants import ENGLISH
 from xmdetr.data.sources import XGQA_LANGUAGES
 from xmdetr.downloads import is_remote
-from xmdetr.evaluation.evaluator import Evaluator, default_folder
+from xmdetr.evaluation.evaluator import Evaluator
 from xmdetr.evaluation.results import summary_line
 from xmdetr.evaluation.scores import interval, true_answers
 from xmdetr.evaluation.splits import Splits
@@ -25,7 +25,8 @@ def score_all_languages(evaluator: Evaluator, source: str, folder: Path | None) 
     sources = _packs_by_language(source, evaluator.splits)
     splits = {lang: evaluator.checked_split(own, lang) for lang, own in sources.items()}
     if folder is None:
-        parent = default_folder(source) if source in sources.values() else Path(source, "eval")
+        is_one = source in sources.values()
+        parent = evaluator.default_folder(source) if is_one else Path(source, "eval")
         usual = parent / f"all-{evaluator.splits.split or 'test'}"
         free = {lang: evaluator.free(usual / lang, sources[lang], splits[lang]) for lang in splits}
         suffix = max(place.name.removeprefix(lang) for lang, place in free.items())

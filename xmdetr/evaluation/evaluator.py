@@ -61,8 +61,29 @@ class Evaluator:
         elif lang is None:
             lang = ENGLISH if isinstance(locate(source), Saved) else self.loader.load(source).lang
         split = self.checked_split(source, lang)
-        folder = folder or self.free(default_folder(source) / split.label, source, split)
+        folder = folder or self.free(self.default_folder(source) / split.label, source, split)
         return self.score(source, split, folder).results
+
+    def default_folder(self, source: str) -> Path:
+        """A restate pack has a score for each English model."""
+        path = Path(source)
+        if not is_url(source) and (path / "pack").is_dir():
+            folder = path / "eval"
+        else:  # packs and published files often share their last name
+            path = Path(source.partition("?")[0]) if is_url(source) else path
+            parts = path.parts if is_remote(source) else path.resolve().parts
+            folder = Path(
+                "results", "-".join(parts[-2:]).removeprefix(HUB_PREFIX).replace(":", "-")
+            )
+        return folder / self._behind(source)
+
+    def _behind(self, source: str) -> str:
+        """A name for a restate pack's English model, unless that is the usual one."""
+        english, pack = self.loader.english_model, find_pack(source)
+        if not (english and pack and pack.manifest.restating):
+            return ""
+        own = identity.short(identity.of_value(_source_id(english) or english))
+        return f"with-{Path(identity.names_of(english)).stem}-{own}"
 
     def free(self, usual: Path, source: str, split: Split) -> Path:
         asked, answering = (split.path, split.id), (source, _source_id(source))
@@ -102,6 +123,8 @@ class Evaluator:
             "precision": str(self.ranks.hardware.dtype).removeprefix("torch."),
             "seen_pictures": seen,
         }
+        if model.restater and base:
+            results["english_model"] = self.loader.english_model or base.source
         if found.boxes and any(question.boxes for question in questions):
             results["box_ap"] = box_ap(questions, found.boxes)
         del model  # the English model needs the room
@@ -124,12 +147,12 @@ class Evaluator:
         is_there = not is_remote(source) and source_id(Path(source)) == stored_id
         if self.ranks.is_first and is_fair and is_there and (pack := find_pack(source)):
             label = split.label + f" ({identity.short(split.id)})" * split.is_own
-            record_score(pack.folder, label, results)
+            record_score(pack.folder, f"{label} {self._behind(source)}".strip(), results)
         return Scored(split, found.answers, results)
 
     def _predict(self, model: AnsweringModel, questions: Sequence[Question]) -> Predictions:
         hardware = self.ranks.hardware
-        model.requires_grad_(False).place(hardware.device, hardware.dtype)
+        model.place_to_answer(hardware.device, hardware.dtype)
         encoder = PictureEncoder(model, hardware, self.cache)
         return predict(encoder, questions, self.vg_img_path, self.batch_size, self.ranks)
 
@@ -168,14 +191,3 @@ class Evaluator:
 
 def _source_id(source: str) -> str | None:
     return pack.manifest.id if (pack := find_pack(source)) else source_id(Path(source))
-
-
-def default_folder(source: str) -> Path:
-    path = Path(source)
-    if not is_url(source) and (path / "pack").is_dir():
-        return path / "eval"
-    # Packs and published files often share their last name.
-    path = Path(source.partition("?")[0]) if is_url(source) else path
-    return Path("results") / "-".join(
-        path.parts[-2:] if is_remote(source) else path.resolve().parts[-2:]
-    ).removeprefix(HUB_PREFIX)

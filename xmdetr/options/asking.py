@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mdetr.errors import require
+from xmdetr.constants import SHIPPED_PACK
 from xmdetr.options.common import DeviceOptions, LoadingOptions
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class AskingOptions(LoadingOptions, DeviceOptions):
     # Packs, run folders, hub names or published files: one for each language.
-    load: tuple[str, ...]
+    load: tuple[str, ...] = (SHIPPED_PACK,)
     # The answer list, for a published file.
     answers: Path | None = None
     # Dictionaries that translate the answers. Default: the one that the pack trained with.

@@ -123,7 +123,7 @@ class Reordering:
         inner = [*modifier, *mark, *head] if self._modifiers_first else [*head, *mark, *modifier]
         links = chunks[0].links
         after = [place for place in reversed(links) if self._follows(self.parts[place])]
-        if after and not self._verb_last and self._holds(0.5):
+        if len(after) > 1 and not self._verb_last and self._holds(0.5):
             after.pop()  # Chinese has a word on each side
         return [*(place for place in links if place not in after), *inner, *after]
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 from random import Random
 
 from xmdetr.language.code_switching import CodeSwitcher
@@ -86,7 +86,7 @@ def _endings(forms: Dictionary) -> list[tuple[str, str]]:
     counts: Counter[tuple[str, str]] = Counter()
     for first, *others in forms.values():
         for other in others:
-            stem = len(commonprefix([first, other]))
+            stem = sum(takewhile(bool, map(str.__eq__, first, other)))
             if first != other and stem > len(first) / 2 and len(other) - stem <= 4:
                 counts[first[stem:], other[stem:]] += 1
     return [ending for ending, _ in counts.most_common(_ENDINGS) if not ending[1].endswith(" ")]

@@ -106,7 +106,8 @@ def _is_english(english: Sequence[float], others: Sequence[Sequence[float]]) -> 
         for place, score in enumerate(english)
         if score < 1
     )
-    return own > 0 and own / (own + foreign) >= _ENGLISH_SHARE
+    is_likeliest = all(own >= scores.count(1) for scores in others)
+    return own > 0 and is_likeliest and own / (own + foreign) >= _ENGLISH_SHARE
 
 
 def _without_rivals(matches: Sequence[Match], length: int) -> list[Match]:

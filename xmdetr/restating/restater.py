@@ -123,6 +123,7 @@ class Restater(nn.Module):
     @torch.no_grad()
     def restate(self, questions: Sequence[str], lang: str | None = None) -> list[Restated]:
         """English stays as it is. Without `lang`, each question's is found from its words."""
+        lang = lang and self._own_name(lang)
         typed = [tidied(question) for question in questions]
         texts = [plain(text) for text in typed]
         readings = [self.lexicon.read(text, lang) for text in texts]
@@ -139,6 +140,12 @@ class Restater(nn.Module):
                 links = list(zip(spans, (encodings[n].offsets[t] for t in best.pointed)))
                 done[n] = Restated(english, readings[n].lang, typed[n], links)
         return done
+
+    def _own_name(self, lang: str) -> str:
+        """pt-BR is read as pt, unless it has a dictionary of its own."""
+        names = {name.lower(): name for name in (ENGLISH, *self.languages)}
+        given = lang.lower().replace("_", "-")
+        return names.get(given) or names.get(given.partition("-")[0], lang)
 
     def _merit(self, written: Written, matches: Sequence[Match]) -> float:
         used = {self.words[word] for word in written.words}

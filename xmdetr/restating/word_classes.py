@@ -1,4 +1,4 @@
-"""The part that each English word plays in a question about a photo. The lists are model-written."""
+"""The part that each English word plays in a question. The lists are model-written."""
 
 from collections.abc import Sequence
 from enum import Enum, auto

@@ -42,6 +42,7 @@ class Scores(Struct):
     by_semantic_type: dict[str, TypeScore] = {}
     by_answer_type: dict[str, TypeScore] = {}
     model: str | None = None
+    english_model: str | None = None  # behind a restate pack
     predictions: str | None = None
     source_id: str | None = None
     model_id: str | None = None
@@ -79,7 +80,7 @@ class Stored:
         return self.current_source is None and bool(self._places())
 
     def _places(self) -> list[Path]:
-        around = (up.parent for up in self.folder.resolve().parents[:2] if up.name == "eval")
+        around = (up.parent for up in self.folder.resolve().parents[:3] if up.name == "eval")
         named = Path(self.scores.working_folder) / self.source
         # The results in a run's folder may be another model's, if they were told to go there.
         is_own = bool(self.scores.history) and (is_run(named) or not named.exists())

@@ -132,9 +132,8 @@ def test_a_reversed_file_gives_no_answers_but_false_friends_may_be_added(tmp_pat
         first_translations([tmp_path / "reversed"], ["red"])
 
 
-@pytest.mark.parametrize("lang", LANGUAGES)
-def test_packaged_dictionaries_are_read_to_the_letter(lang):
-    path = PACKAGED / f"dictionaries/en-{lang}.txt"
+@pytest.mark.parametrize("path", sorted((PACKAGED / "dictionaries").rglob("en-*.txt")), ids=str)
+def test_packaged_dictionaries_are_read_to_the_letter(path):
     lines = unicodedata.normalize("NFC", path.read_text("utf-8")).splitlines()[1:]
     cells = (line.split("\t") for line in lines)
     assert read_dictionary_file(path).pairs == [(lookup_form(a), b) for a, b in cells]
@@ -199,3 +198,9 @@ def test_packaged_and_muse_dictionaries_cover_real_questions(real_data, lang):
     for folder in (PACKAGED, real_data):
         dictionary = read_dictionaries([folder / f"dictionaries/en-{lang}.txt"], words, str)
         assert coverage(dictionary, words) > 0.99
+
+
+def test_additions_with_one_common_false_friend_are_not_taken_for_reversed(tmp_path):
+    (tmp_path / "more.txt").write_text("has\ta\nbreed\trace\nseason\tsaison\nwhy\tpourquoi\n")
+    words = Counter({"a": 50, "has": 3, "breed": 1, "season": 1, "why": 1})
+    assert read_dictionaries([tmp_path / "more.txt"], words, str)["has"] == ["a"]

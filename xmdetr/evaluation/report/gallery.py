@@ -1,7 +1,7 @@
 """Some right and some wrong answers of a result, with the model's boxes."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
@@ -78,7 +78,8 @@ class Galleries:
             return None
         if self._last_source == (result.model, result.scores.history):
             return self._last
-        model = load_any(result.model, self._loader)
+        english = result.scores.english_model or self._loader.english_model
+        model = load_any(result.model, replace(self._loader, english_model=english))
         if model.history != result.scores.history:  # as one on the hub can be
             raise UserError(f"{result.model} has been trained anew. Evaluate it again.")
         # With no room of its own it only reads, so the limit that a job was given stands.
