@@ -1,7 +1,7 @@
 """`make multilingual`: train the pack that ships, score it, and put it in the package."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import tyro
@@ -13,8 +13,10 @@ from xmdetr.files import PACKAGED, remove
 from xmdetr.markup import markdown_table
 from xmdetr.vqa.card import CARD
 
-LANGUAGES = (*XGQA_LANGUAGES[1:], "es", "fr", "ar", "hi", "ja", "tr", "vi", "sw")
-_STEPS = 1700
+# The first stage goes without these, so it shows what a language with no dictionary gets.
+_ADDED = ("pt", "ru")
+_FIRST = ("de", "id", "bn", "ko", "zh", "es", "fr", "ar", "hi", "ja", "tr", "vi", "sw")
+_STEPS = 1500
 _CREDIT = "GQA's training questions (Hudson and Manning, 2019); that copy states no licence"
 _FLOORS = """
 Those are with `Salesforce/blip-vqa-base`, within GQA's answer list. Beside their floors:
@@ -32,14 +34,19 @@ class Multilingual:
 
 
 def build(options: Multilingual) -> None:
-    run, questions = options.out / "multilingual", options.out / "train_questions.txt"
-    transfer = Transfer(options.data, options.out, XGQA_LANGUAGES[1:], (), packs=(str(run),))
-    options.out.mkdir(parents=True, exist_ok=True)
+    data, out = options.data, options.out
+    reach, run, questions = (
+        out / name for name in ("without-pt-ru", "multilingual", "train_questions.txt")
+    )
+    transfer = Transfer(data, out, XGQA_LANGUAGES[1:], (), packs=(str(run),))
+    out.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(transfer.unlabelled_file, questions)
     licence_file(questions).write_text(_CREDIT, "utf-8")
-    flags = ("--recipe", "restate", "--lang", *LANGUAGES, "--train_questions", questions)
-    transfer.run("train", run, *flags, "--max_steps", _STEPS, "--precision", "fp32", ranks=2)
+    flags = ("--recipe", "restate", "--train_questions", questions, "--precision", "fp32")
+    transfer.run("train", reach, *flags, "--lang", *_FIRST, "--max_steps", _STEPS, ranks=2)
+    transfer.run("train", run, *flags, "--lang", *_ADDED, "--load", reach, ranks=2)
     rows = main(transfer)
+    main(replace(transfer, langs=_ADDED, packs=(str(reach),)))
     shipped = PACKAGED / SHIPPED_PACK.removeprefix(SHIPPED_PREFIX)
     remove(shipped)
     card = shutil.copytree(run / "pack", shipped) / CARD

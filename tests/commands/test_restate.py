@@ -50,7 +50,7 @@ def test_a_language_is_added_and_then_finetuned(taught, tiny, tmp_path):
     added = tmp_path / "runs/it-ja"
     assert manifest(added).restating.languages == ["de", "it", "ja"]
     assert "quokka" in json.loads((added / "pack/lexicon.json").read_text("utf-8"))["words"]
-    assert logged(added)[0]["lr"] <= 5e-4
+    assert logged(added)[0]["lr"] <= 8e-4
 
     shots = ["--lang", "de", "--n_shot", 25, "--epochs", 2, "--lr", 1e-2, "--log_every", 1]
     run("finetune", "--load", added, *shots, *tiny, "--output_dir", tmp_path / "tuned", ranks=2)

@@ -52,7 +52,7 @@ class Restate(Paper):
         **{"max_steps": 500, "gradient_accumulation": 4, "adapter_optimizer": None},
         **{"qa_share": 0.0, "mlm_share": 0.0},
     }
-    continuing: ClassVar[dict[str, object]] = {"lr": 5e-4, "max_steps": 200}
+    continuing: ClassVar[dict[str, object]] = {"lr": 8e-4, "max_steps": 300}
     few_shot: ClassVar = {"lr": 1e-4, "schedule": "linear", "epochs": 5}
     unused_options: ClassVar = (
         *("bridge_questions", "full_vocabulary", "adapter_optimizer", "reduction_factor"),

@@ -31,6 +31,8 @@ class Grammar(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     no_articles: Share = 0.5
     no_copula: Share = 0.3
     modifier_marks: tuple[str, ...] = ()
+    subject_marks: tuple[str, ...] = ()
+    object_marks: tuple[str, ...] = ()
     yes_no_first: tuple[str, ...] = ()
     yes_no_after_subject: tuple[str, ...] = ()
     yes_no_last: tuple[str, ...] = ()
@@ -64,10 +66,12 @@ class Reordering:
         self._adjectives_last = self._holds(grammar.adjectives_last)
 
     def slots(self) -> list[Slot]:
-        """Choices after a comma stay at the end, as in "What color is it, red or blue?"."""
+        """Choices after a comma stay together, as in "What color is it, red or blue?"."""
         words = self._words
         end = words.index(",", 1) if "," in words[1:] else len(words)
-        slots = [*self._clause(parse(words[:end], self.parts[:end])), *range(end, len(words))]
+        clause, choices = self._clause(parse(words[:end], self.parts[:end])), range(end, len(words))
+        choices_lead = self._modifiers_first and self._holds(0.3)
+        slots = [*choices, *clause] if choices_lead else [*clause, *choices]
         return [slot for slot in slots if not self._is_dropped(slot)]
 
     def _clause(self, clause: Clause) -> list[Slot]:
@@ -85,17 +89,24 @@ class Reordering:
             asked = self._linked([Chunk(moved)], asked)
         else:
             predicate = self._linked(rest)
+        if subject and (predicate or asked):
+            subject += self._particle(grammar.subject_marks)
+        subject_asks = self.parts[0] is Part.ASKING and not clause.asked
         if is_yes_no:
             subject += self._particle(grammar.yes_no_after_subject)
         if self._verb_last:
             slots = [*asked, *subject, *predicate, *auxiliary]
-            if predicate and self._holds(0.25):  # such languages also like the setting first
+            if predicate and self._holds(0.45 if subject_asks else 0.15):  # the setting comes first
                 verbs = [s for s in predicate if isinstance(s, int) and self.parts[s] is Part.VERB]
                 setting = [slot for slot in predicate if slot not in verbs]
                 slots = [*asked, *setting, *subject, *verbs, *auxiliary]
         elif asked or (is_yes_no and self._holds(grammar.auxiliary_first)):
             slots = [*asked, *auxiliary, *subject, *predicate]
-        elif self._modifiers_first and self._sets_a_place(rest) and self._holds(0.5):
+        elif (
+            self._modifiers_first
+            and self._sets_a_place(rest)
+            and self._holds(0.2 + subject_asks / 2)
+        ):
             slots = [*predicate, *auxiliary, *subject]
         else:
             slots = [*subject, *auxiliary, *predicate]
@@ -111,8 +122,12 @@ class Reordering:
         return [*auxiliary, *[slot] * self._holds(0.6)] if is_choice else [slot]
 
     def _sets_a_place(self, predicate: Sequence[Chunk]) -> bool:
-        links = predicate[0].links if predicate else []
-        return bool(links) and self.parts[links[0]] is Part.PREPOSITION
+        return any(
+            self.parts[place] is Part.PREPOSITION for c in predicate[:1] for place in c.links
+        )
+
+    def _is_thing(self, slot: Slot) -> bool:
+        return isinstance(slot, int) and self.parts[slot] in (Part.NOUN, Part.ASKING)
 
     def _linked(self, chunks: Sequence[Chunk], gap: Sequence[Slot] = ()) -> list[Slot]:
         """`gap` is what English took from the end."""
@@ -122,6 +137,8 @@ class Reordering:
         mark = self._particle(self._grammar.modifier_marks) if head and modifier else []
         inner = [*modifier, *mark, *head] if self._modifiers_first else [*head, *mark, *modifier]
         links = chunks[0].links
+        if inner and links and self.parts[links[-1]] is Part.VERB and self._is_thing(inner[-1]):
+            inner += self._particle(self._grammar.object_marks)
         after = [place for place in reversed(links) if self._follows(self.parts[place])]
         if len(after) > 1 and not self._verb_last and self._holds(0.5):
             after.pop()  # Chinese has a word on each side

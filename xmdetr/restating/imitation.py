@@ -14,7 +14,7 @@ from xmdetr.restating.word_classes import FUNCTION_WORDS, Part
 
 # Of words. Real questions differ from any word-for-word rendering in each of these ways.
 _LEFT_IN_ENGLISH, _INFLECTED, _COMPOUNDED = 0.03, 0.12, 0.15
-_FILLER_ADDED, _FILLER_CHANGED, _NEIGHBOURS_SWAPPED = 0.05, 0.08, 0.03
+_FILLER_ADDED, _FILLER_CHANGED, _NEIGHBOURS_SWAPPED = 0.05, 0.08, 0.02
 _ENDINGS = 30
 
 
@@ -31,10 +31,12 @@ class Imitator:
             english: [plain(tidied(one)).strip() for one in translations]
             for english, translations in dictionary.items()
         }
+        self._endings = _endings(forms)
+        if grammar.subject_marks:  # a form drawn at random would often mark the wrong role
+            forms = {english: _unmarked(own) for english, own in forms.items()}
         # A dictionary gives the commonest translation first.
         self._switcher = CodeSwitcher({e: [*own[:1], *own[:2], *own] for e, own in forms.items()})
         self._fillers = [f for word in sorted(FUNCTION_WORDS) for f in forms.get(word, ()) if f]
-        self._endings = _endings(forms)
 
     def __call__(self, words: list[str], random: Random) -> Imitation:
         english = " ".join(words)
@@ -50,7 +52,8 @@ class Imitator:
             if self._fillers and random.random() < _FILLER_ADDED:
                 text = _joined(text, random.choice(self._fillers))
             if isinstance(slot, str):
-                text, was_noun = _joined(text, plain(tidied(slot))), False
+                mark, was_noun = plain(tidied(slot)).strip(), False
+                text = text + mark if slot.startswith("-") or not mark else _joined(text, mark)
                 continue
             translation = switched.text[slice(*switched.pieces[slot].new)]
             if written := self._varied(phrases[slot], translation, random).strip(","):
@@ -75,6 +78,10 @@ class Imitator:
             old, new = random.choice(self._endings)
             return (translation.removesuffix(old) or translation) + new
         return translation
+
+
+def _unmarked(forms: list[str]) -> list[str]:
+    return [form for form in forms if len(form) < 2 or form[:-1] not in forms]
 
 
 def _joined(text: str, word: str) -> str:

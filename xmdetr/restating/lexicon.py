@@ -13,13 +13,14 @@ from xmdetr.language.orthography import UNSPACED
 from xmdetr.restating.spelling import plain, tidied
 
 # In a script without spaces each character may start a word.
-_WORD = regex.compile(rf"{UNSPACED.pattern}\p{{M}}*|(?:(?!{UNSPACED.pattern})\S)+")
+WORD_OR_SIGN = regex.compile(rf"{UNSPACED.pattern}\p{{M}}*|(?:(?!{UNSPACED.pattern})\S)+")
 _SYLLABLE = regex.compile(r"[\p{Han}\p{Hangul}]")
+_OF_ONE_LANGUAGE = regex.compile(r"[\p{Hangul}\p{Hiragana}]")
 _LONGEST_FORM, _LONGEST_ENDING = 32, 3  # characters
 _SHORTEST_STEM, _SHORTEST_COMPOUND_PART = 3, 4  # letters; a syllable counts for three
 _LEAST_SCORE = 0.1
 _LOANWORD_TRUST = 0.7
-_ENGLISH_SHARE, _OWN_SHARE = 0.65, 0.6
+_ENGLISH_SHARE, _OWN_SHARE = 0.65, 0.72
 
 
 class Match(NamedTuple):
@@ -51,22 +52,27 @@ class Lexicon:
 
     def read(self, text: str, lang: str | None = None, without: str | None = None) -> Reading:
         """`text` is `plain`. Training reads it `without` its own language, as if that were new."""
-        words = [word.span() for word in _WORD.finditer(text)]
+        words = [word.span() for word in WORD_OR_SIGN.finditer(text)]
         if not words:
             return Reading(lang, [])
         found: dict[str, list[Match]] = defaultdict(list)
-        for own, match in self._matches(text, words):
-            if own != without:
-                found[own].append(match)
-        known = {own: _word_scores(matches, words) for own, matches in found.items()}
+        for name, match in self._matches(text, words):
+            if name != without:
+                found[name].append(match)
+        known = {name: _word_scores(matches, words) for name, matches in found.items()}
         english, loans = known.pop(ENGLISH, [0.0] * len(words)), found.pop(ENGLISH, [])
         nearest = lang if lang in known else max(known, key=lambda o: sum(known[o]), default=None)
         is_english = lang == ENGLISH or _is_english(english, list(known.values()))
-        if lang is None and nearest:
+        own = found.get(nearest or "", [])
+        if nearest and nearest != lang:
             share = sum(map(max, known[nearest], english)) / len(words)
-            lang = nearest if share >= _OWN_SHARE else None
+            least = _OWN_SHARE / 2 if _OF_ONE_LANGUAGE.search(text) else _OWN_SHARE
+            lang = lang or (nearest if share >= least else None)
+            # A kindred language's dictionary helps, but it has false friends.
+            trust = min(1, share / least) ** 2
+            own = [match._replace(score=match.score * trust) for match in own]
         loans = [match._replace(score=match.score * _LOANWORD_TRUST) for match in loans]
-        matches = _without_rivals([*found.get(nearest or "", ()), *loans], len(text))
+        matches = _without_rivals([*own, *loans], len(text))
         return Reading(lang, matches, is_english)
 
     def _matches(self, text: str, words: Sequence[tuple[int, int]]) -> Iterator[tuple[str, Match]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import msgspec
 import numpy as np
@@ -19,11 +19,14 @@ from xmdetr.language.tokenizer import tokens_touching
 from xmdetr.language.tokens import MAX_QUESTION_TOKENS, Tokens, pad_tokens
 from xmdetr.restating.encoder import Encoder
 from xmdetr.restating.grammar import Grammar
-from xmdetr.restating.lexicon import Lexicon, Match
+from xmdetr.restating.lexicon import WORD_OR_SIGN, Lexicon, Match
 from xmdetr.restating.network import Evidence, Network
 from xmdetr.restating.search import Written, search
 from xmdetr.restating.spelling import Span, english_question, english_words, plain, tidied
+from xmdetr.restating.word_classes import FUNCTION_WORDS
 
+_WITHOUT_CONTENT = FUNCTION_WORDS | {"and", "or", ","}
+_WHOLE_WORD_BYTES = 6  # a shorter word is likelier a particle
 _HINTS_A_TOKEN = 8
 _QUESTIONS_AT_ONCE = 32
 
@@ -65,9 +68,6 @@ class Questions:
 
 
 class Restater(nn.Module):
-    beams = 4
-    missed = 0.0
-
     def __init__(
         self, encoder: Encoder, network: Network, words: list[str], languages: dict[str, Language]
     ) -> None:
@@ -132,12 +132,15 @@ class Restater(nn.Module):
         encodings = {number: self.encoded(texts[number]) for number in foreign}
         foreign.sort(key=lambda number: len(encodings[number]))
         for numbers in in_batches(foreign, _QUESTIONS_AT_ONCE):
-            asked = self.batch(*zip(*((encodings[n], readings[n].matches) for n in numbers)))
-            found = search(self.network, self.evidence(asked), self.beams)
+            matches = [readings[number].matches for number in numbers]
+            asked = self.batch([encodings[number] for number in numbers], matches)
+            with torch.autocast(self.network.meanings.device.type, enabled=False):
+                found = search(self.network, self.evidence(asked))
             for n, candidates in zip(numbers, found, strict=True):
-                best = max(candidates, key=lambda one: self._merit(one, readings[n].matches))
+                best = max(candidates, key=partial(self._merit, texts[n], encodings[n]))
                 english, spans = english_question([self.words[word] for word in best.words])
-                links = list(zip(spans, (encodings[n].offsets[t] for t in best.pointed)))
+                sources = (encodings[n].offsets[token] for token in best.pointed)
+                links = list(zip(spans, sources, strict=True))
                 done[n] = Restated(english, readings[n].lang, typed[n], links)
         return done
 
@@ -147,11 +150,14 @@ class Restater(nn.Module):
         given = lang.lower().replace("_", "-")
         return names.get(given) or names.get(given.partition("-")[0], lang)
 
-    def _merit(self, written: Written, matches: Sequence[Match]) -> float:
-        used = {self.words[word] for word in written.words}
-        said: dict[int, float] = {}
-        for m in matches:
-            if used.issuperset(m.english.split()):
-                for place in range(m.start, m.end):
-                    said[place] = max(said.get(place, 0), m.score / (m.end - m.start))
-        return written.score + self.missed * sum(said.values())
+    def _merit(self, text: str, encoding: Encoding, written: Written) -> float:
+        """Likelihood alone favours leaving a word out, or saying an easier one twice."""
+        pairs = zip(written.words, written.pointed, strict=True)
+        content = [pair for pair in pairs if self.words[pair[0]] not in _WITHOUT_CONTENT]
+        pointed = [encoding.offsets[token] for _, token in content]
+        rendered = sum(
+            min(1, len(word[0].encode()) / _WHOLE_WORD_BYTES)
+            for word in WORD_OR_SIGN.finditer(text)
+            if any(max(word.start(), start) < min(word.end(), end) for start, end in pointed)
+        )
+        return written.score + rendered - (len(content) - len(dict(content)))

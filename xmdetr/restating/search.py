@@ -8,6 +8,7 @@ from torch import Tensor
 from xmdetr.restating.network import END, Evidence, Memory, Network
 
 LONGEST_QUESTION = 60  # words
+BEAMS = 4
 _HOPELESS = 6.0  # nats behind the best
 
 
@@ -18,8 +19,8 @@ class Written:
     score: float = 0  # the log probability
 
 
-def search(network: Network, evidence: Evidence, beams: int) -> list[list[Written]]:
-    """For each question, up to so many restatements. None depends on the other questions."""
+def search(network: Network, evidence: Evidence) -> list[list[Written]]:
+    """For each question, a few restatements. None depends on the other questions."""
     memory = network.read(evidence)
     limits = (2 * evidence.keep.sum(1) + 6).clamp(max=LONGEST_QUESTION).tolist()
     finished: list[list[Written]] = [[] for _ in limits]
@@ -30,7 +31,7 @@ def search(network: Network, evidence: Evidence, beams: int) -> list[list[Writte
         logits, pointer = network.write(_rows(memory, rows), so_far, newest=1)
         if so_far.shape[1] == 1:
             logits[..., END] = -torch.inf
-        best = logits[:, 0].log_softmax(-1).topk(min(beams, logits.shape[-1] - 1))
+        best = logits[:, 0].log_softmax(-1).topk(min(BEAMS, logits.shape[-1] - 1))
         longer: dict[int, list[Written]] = {row: [] for row, _ in live}
         steps = (best.values.tolist(), best.indices.tolist(), pointer[:, 0].argmax(-1).tolist())
         for (row, one), scores, words, token in zip(live, *steps, strict=True):
@@ -42,7 +43,7 @@ def search(network: Network, evidence: Evidence, beams: int) -> list[list[Writte
         for row, found in longer.items():
             found.sort(key=lambda one: -one.score)
             least = max(one.score for one in (found[0], *finished[row])) - _HOPELESS
-            for one in (one for one in found[:beams] if one.score >= least):
+            for one in (one for one in found[:BEAMS] if one.score >= least):
                 if one.words[-1] == END:
                     finished[row].append(Written(one.words[:-1], one.pointed[:-1], one.score))
                 elif len(one.words) >= limits[row]:

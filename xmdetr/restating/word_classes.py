@@ -39,6 +39,7 @@ _VERBS = _words(
     see think say says show shows use uses play plays lie lies contain contains pull pulls watch
     watches walk walks hang hangs tell describe call read covered filled surrounded not"""
 )
+_GOVERNING = _words("full close common")
 _NOUNS_IN_ING = _words(
     """building ceiling clothing painting drawing ring king thing wing string railing frosting
     icing topping awning dressing pudding earring swing evening morning spring something anything
@@ -86,6 +87,8 @@ def _part(phrase: str, before: Part | None, following: Sequence[str]) -> Part:
         return Part.PREPOSITION
     if phrase in _PLACES and leads_to_of and before is not Part.ASKING:
         return Part.PREPOSITION
+    if following[:1] == ["than"] or (phrase in _GOVERNING and following[:1] in (["of"], ["to"])):
+        return Part.VERB  # as "taller than" is in many languages
     in_noun_phrase = before in (Part.DETERMINER, Part.ADJECTIVE) and is_followed
     if not others and (phrase in _VERBS or (last.endswith("ing") and last not in _NOUNS_IN_ING)):
         return Part.ADJECTIVE if in_noun_phrase and before is Part.DETERMINER else Part.VERB

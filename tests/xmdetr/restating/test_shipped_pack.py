@@ -32,7 +32,8 @@ def restater():
 
 def test_each_language_is_told_and_restated(restater):
     found = restater.restate(list(CAR_COLOUR.values()))
-    assert [one.lang for one in found] == list(CAR_COLOUR) == list(restater.languages)
+    assert [one.lang for one in found] == list(CAR_COLOUR)
+    assert restater.languages.keys() == CAR_COLOUR.keys()
     assert all("color" in one.english and " car" in one.english for one in found), found
 
 

@@ -17,7 +17,7 @@ from xmdetr.restating.spelling import Span, english_question, plain
 
 UNSCORED = -100
 # So that it can read a language, or a word, that no dictionary has.
-_LANGUAGE_HIDDEN, _WORD_HIDDEN = 0.2, 0.08
+_LANGUAGE_HIDDEN, _WORD_HIDDEN = 0.25, 0.08
 _LEFT_IN_ENGLISH = 0.12  # the only natural sentences, and the encoder makes languages look alike
 
 
