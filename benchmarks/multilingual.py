@@ -16,7 +16,7 @@ from xmdetr.vqa.card import CARD
 # The first stage goes without these, so it shows what a language with no dictionary gets.
 _ADDED = ("pt", "ru")
 _FIRST = ("de", "id", "bn", "ko", "zh", "es", "fr", "ar", "hi", "ja", "tr", "vi", "sw")
-_STEPS = 1500
+_STEPS = 1400
 _CREDIT = "GQA's training questions (Hudson and Manning, 2019); that copy states no licence"
 _FLOORS = """
 Those are with `Salesforce/blip-vqa-base`, within GQA's answer list. Beside their floors:
@@ -38,7 +38,7 @@ def build(options: Multilingual) -> None:
     reach, run, questions = (
         out / name for name in ("without-pt-ru", "multilingual", "train_questions.txt")
     )
-    transfer = Transfer(data, out, XGQA_LANGUAGES[1:], (), packs=(str(run),))
+    transfer = Transfer(data, out, XGQA_LANGUAGES[1:], (), packs=(str(run),), raw=False)
     out.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(transfer.unlabelled_file, questions)
     licence_file(questions).write_text(_CREDIT, "utf-8")

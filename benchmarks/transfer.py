@@ -40,6 +40,8 @@ class Transfer(MiniXgqa):
     packs: tuple[str, ...] = ()
     # Also score each pack on the English questions.
     english: bool = False
+    # Also ask the English model the untranslated questions.
+    raw: bool = True
 
     @property
     def unlabelled_file(self) -> Path:
@@ -95,7 +97,8 @@ class Transfer(MiniXgqa):
                     [],
                 )
         yield "Gloss, no training", [self.glossed(lang) for lang in self.langs], []
-        yield "The raw question", [self.untrained(lang) for lang in self.langs], []
+        if self.raw:
+            yield "The raw question", [self.untrained(lang) for lang in self.langs], []
 
 
 def main(transfer: Transfer) -> list[tuple[object, ...]]:

@@ -72,7 +72,7 @@ def test_each_english_model_keeps_its_own_score(taught, english_run, blip, tiny,
     assert {one["english_model"] for one in results} == {str(english_run), str(blip)}
     assert all("agreement" in one for one in results)
     assert (pack / "pack/README.md").read_text().count("| de-dev with-") == 2
-    table = run("report", pack, "--output_dir", tmp_path / "report")
+    table = run("report", pack, "--output", tmp_path / "report.html")
     assert "restate, starting model blip" in table and "restate, starting model en" in table
 
 

@@ -150,16 +150,16 @@ class Answerer:
             with torch.no_grad(), self._hardware.autocast():
                 size, features = self._features(picture)
                 responses = respond(model, [features], asked, len(asked), max(1, top))
-            for question, own, (found, row) in zip(read, asked, responses, strict=True):
+            for one, own, (found, row) in zip(read, asked, responses, strict=True):
                 (text, probability), *others = found.rankings[row]
                 boxes = []
                 if found.grounding and min_score is not None:
-                    boxes = _boxes(found.grounding, row, size, question, own.encoding, min_score)
+                    boxes = _boxes(found.grounding, row, size, one, own.encoding, min_score)
                 logits = {head: values[row] for head, values in found.logits.items()}
                 attention = None if found.attention is None else found.attention[row].cpu()
-                words = self._translations.get(question.lang, self._translations[None])
-                restated = question.english if self.restates else None
-                details = (words.get(text), others, attention, restated, question.lang)
+                words = self._translations.get(one.lang, self._translations[None])
+                restated = one.english if self.restates else None
+                details = (words.get(text), others, attention, restated, one.lang)
                 yield Answer(text, probability, boxes, logits, *details)
 
     def check(self, question: str, place: str) -> None:

@@ -64,7 +64,8 @@ def _expand(tree: Tree, topic: Topic, random: Random, said: set[str]) -> str:
 
 def _new_topic(head: str, topic: Topic, random: Random) -> Topic:
     if head not in ("subject", "object"):
-        return *_draw(_nouns(head), random), {}
+        name, number = _draw(_nouns(head), random)
+        return name, number, {}
     predicate, group = _draw(_relations(topic[0], head), random)
     name, number = _draw(_nouns(group), random)
     plural = NUMBERS[number if head == "subject" else topic[1]] == "many"

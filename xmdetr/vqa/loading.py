@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 
@@ -64,7 +64,8 @@ class ModelLoader:
     def load_behind(self, pack: Pack) -> EnglishModel:
         """The English model, with this pack's restater in front."""
         source = self.english_model or USUAL_ENGLISH_MODEL
-        put_in_front(pack, model := self.load(source), source)
+        model = replace(self, english_model=None).load(source)
+        put_in_front(pack, model, source)
         return model
 
     def load_mdetr(self, source: str, purpose: str) -> MdetrModel:

@@ -6,10 +6,10 @@ from pathlib import Path
 from random import Random
 
 from mdetr.errors import UserError, require
+from xmdetr.data import written_questions as generator
 from xmdetr.data.question_files import read_questions
 from xmdetr.data.records import check_question_text, picture_id
-from xmdetr.data.written_questions import written_questions
-from xmdetr.files import read_lines
+from xmdetr.files import PACKAGED, locked, read_json, read_lines, write_json
 from xmdetr.restating.search import LONGEST_QUESTION
 from xmdetr.restating.spelling import english_words
 from xmdetr.restating.word_classes import COPULAS
@@ -27,13 +27,13 @@ class EnglishQuestions:
 
     def __init__(self, files: Sequence[Path], job: Job) -> None:
         given = [text for file in files for text in _texts(file, job)]
-        written = written_questions(_WRITTEN, seed=0)
+        written = _written(job.cache_dir)
         job.inputs["written questions"] = Input(identity.of_value(written))
         job.credit("Questions", "xMDETR's question generator", licence="Apache-2.0; model-written")
         if given:
             job.inputs["qa questions"] = Input(identity.of_value(given), identity.names_of(*files))
             job.credit("Questions", *files)
-        self.word_counts = Counter(w for text in (*written, *given) for w in english_words(text))
+        self.word_counts = Counter(english_words(" ".join([*written, *given])))
         by_kind: dict[bool, list[str]] = {True: [], False: []}
         for text in given:
             by_kind[english_words(text)[0] in COPULAS].append(text)
@@ -50,6 +50,16 @@ def checked_words(text: str, place: str) -> list[str]:
     if not 0 < len(words) <= LONGEST_QUESTION:
         raise UserError(f"{place} must have from 1 to {LONGEST_QUESTION} words. Change it.")
     return words
+
+
+def _written(cache_dir: Path) -> list[str]:
+    """Writing them takes several seconds, which only the first run spends."""
+    sources = [Path(generator.__file__), *sorted(PACKAGED.glob("questions/*.toml"))]
+    path = cache_dir / "tables" / f"{identity.of_files(*sources)}-{_WRITTEN}.json"
+    with locked(Path(f"{path}.lock")):
+        if not path.exists():
+            write_json(path, generator.written_questions(_WRITTEN, seed=0), indent=None)
+    return read_json(path, list[str])
 
 
 def _texts(file: Path, job: Job) -> Iterator[str]:
