@@ -51,8 +51,10 @@ def page(models: Mapping[str, Answerer], uploads: Path, min_score: float, top: i
                 )
                 # The file is handed over unopened, so that our reader checks and explains it.
                 picture.preprocess = lambda payload: payload.path if payload else None
-                lang = gr.Radio(languages, value=languages[0], label="Language")
-                lang.visible = len(languages) > 1 or not models[languages[0]].restates
+                is_told = len(languages) == 1 and models[languages[0]].restates
+                lang = gr.Radio(
+                    languages, value=languages[0], label="Language", visible=not is_told
+                )
                 question = gr.Textbox(label="Question", max_lines=1)
                 button = gr.Button("Ask", variant="primary")
             with gr.Column():

@@ -60,7 +60,6 @@ class FinetuneOptions(QaOptions):
             for file in self.originals:
                 missing.check(file, "The English originals", "english_questions")
         else:
-            self.refuse(("english_questions",), "except on a restate pack")
             missing.check(
                 self.vg_img_path, "GQA's pictures", "vg_img_path", locations.PICTURES_HELP
             )
@@ -81,6 +80,8 @@ def finetune(options: FinetuneOptions) -> Path:
     folder = options.folder(f"{options.lang}-{kind}")
     recipe = options.recipe_from(recipe_of(source))
     options.require_inputs(isinstance(recipe, Restate))
+    if not isinstance(recipe, Restate):
+        options.refuse(("english_questions",), "except on a restate pack")
     options = options.filled("finetune", folder, recipe.few_shot)
     with options.job("finetune", folder) as job:
         if isinstance(recipe, Restate):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from random import Random
 from typing import ClassVar
@@ -92,9 +92,13 @@ class Restate(Paper):
             job.validation_pictures |= dev.pictures
         size = job.run.samples_per_update
 
+        @lru_cache(1)
+        def shuffled(epoch: int) -> list[Pair]:
+            return Random(f"{job.seed}/{epoch}").sample(pairs, len(pairs))
+
         def draw(update: int, place: int) -> Pair:
             epoch, index = divmod(update * size + place, len(pairs))
-            return Random(f"{job.seed}/{epoch}").sample(pairs, len(pairs))[index]
+            return shuffled(epoch)[index]
 
         rehearsal = replace(_imitations(job, restater, english, [job.lang]), validation=None)
         streams = [pair_stream("shots", restater, draw, held_out, job, at_start=True), rehearsal]
