@@ -13,7 +13,7 @@ FLOOR_TESTS ?= tests/mdetr tests/test_stored_formats.py tests/xmdetr/vqa tests/x
 
 PYTEST_ON_TWO := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
-.PHONY: setup demo test test-floor test-slurm drill lint bench scale everyday transfer multilingual baselines
+.PHONY: setup demo test test-floor test-long test-slurm drill lint bench scale everyday transfer multilingual baselines
 
 setup: .venv/installed
 
@@ -37,6 +37,10 @@ $(FLOOR_VENV)/installed: setup.cfg
 
 test-floor: $(FLOOR_VENV)/installed
 	PYTHONPATH="$(CURDIR)" $(FLOOR_VENV)/bin/pytest $(FLOOR_TESTS)
+
+test-long: setup
+	$(if $(DATA),,$(error Give the folder of mini-xGQA as DATA. See docs/transfer.md))
+	XMDETR_DATA=$(DATA) $(BIN)/pytest -m long
 
 test-slurm: setup
 	$(BIN)/pytest -m slurm

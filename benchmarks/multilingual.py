@@ -23,7 +23,8 @@ Those are with `Salesforce/blip-vqa-base`, within GQA's answer list. Beside thei
 
 {table}
 
-No xGQA question or label was trained on, or used to choose the weights.
+docs/transfer.md in xMDETR's repository adds the floor of a word-by-word gloss. No xGQA question or
+label was trained on, or used to choose the weights.
 """
 
 
@@ -38,7 +39,7 @@ def build(options: Multilingual) -> None:
     reach, run, questions = (
         out / name for name in ("without-pt-ru", "multilingual", "train_questions.txt")
     )
-    transfer = Transfer(data, out, XGQA_LANGUAGES[1:], (), packs=(str(run),), raw=False)
+    transfer = Transfer(data, out, XGQA_LANGUAGES[1:], (), packs=(str(run),), floors=False)
     out.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(transfer.unlabelled_file, questions)
     licence_file(questions).write_text(_CREDIT, "utf-8")

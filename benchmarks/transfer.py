@@ -40,8 +40,8 @@ class Transfer(MiniXgqa):
     packs: tuple[str, ...] = ()
     # Also score each pack on the English questions.
     english: bool = False
-    # Also ask the English model the untranslated questions.
-    raw: bool = True
+    # Also score the gloss and the untranslated questions.
+    floors: bool = True
 
     @property
     def unlabelled_file(self) -> Path:
@@ -96,8 +96,8 @@ class Transfer(MiniXgqa):
                     [self.answers(p, ENGLISH) for p in packs.values()],
                     [],
                 )
-        yield "Gloss, no training", [self.glossed(lang) for lang in self.langs], []
-        if self.raw:
+        if self.floors:
+            yield "Gloss, no training", [self.glossed(lang) for lang in self.langs], []
             yield "The raw question", [self.untrained(lang) for lang in self.langs], []
 
 

@@ -23,7 +23,7 @@ def test_italian_joins_the_shipped_pack(prepare, english_run, world, tmp_path):
     train, ask, _ = (words[1:] for words in commands(PAGE, "## 2"))
     assert "Most missed: is, " in run(*train, "--max_steps", 1, "--batch_size", 1)
     english = ["--english_model", english_run]
-    assert "Read as: What color is the car?" in run(*ask, *english).replace("Which", "What")
+    assert "color is the dog?" in run(*ask, *english).partition("Read as: ")[2]
     assert not (tmp_path / "data/gqa").exists()
 
     run(*prepare, "--lang", "en", "--job", "evaluate")

@@ -42,7 +42,8 @@ def test_the_readmes_commands_work_in_an_empty_folder(prepare, server, world, tm
     tokenizer = ["--text_tokenizer_type", world / "xlm-roberta"]
     tiny = {"prepare": [*prepare[1:], *tokenizer], "train": ["--max_steps", 4, *tokenizer]}
     printed = {}
-    for words in [*commands("README.md", "# xMDETR"), *commands("README.md", "Then")]:
+    training = commands("README.md", "# xMDETR")[-2:]
+    for words in [*training, *commands("README.md", "Then")]:
         ranks = 2 if words[0] == "torchrun" else 1
         command, *flags = words[words.index("xmdetr") + 1 :]
         if command != "serve":

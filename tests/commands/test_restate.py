@@ -73,7 +73,7 @@ def test_each_english_model_keeps_its_own_score(taught, english_run, blip, tiny,
     assert all("agreement" in one for one in results)
     assert (pack / "pack/README.md").read_text().count("| de-dev with-") == 2
     table = run("report", pack, "--output", tmp_path / "report.html")
-    assert "restate, starting model blip" in table and "restate, starting model en" in table
+    assert "| restate |" in table and "| restate, with an English run |" in table
 
 
 def test_the_shipped_pack_is_the_default_and_boxes_carry_the_users_words(english_run, world):

@@ -5,6 +5,8 @@ import math
 import re
 import shlex
 
+import pytest
+
 import xmdetr
 from tests.support.launch import ROOT, logged, torchrun
 
@@ -15,6 +17,7 @@ def documented():
     return {name: shlex.split(flags) for name, flags in found}
 
 
+@pytest.mark.long
 def test_the_published_commands_run_one_after_another(real_data, checkpoint_file, tmp_path):
     annotations = tmp_path / "annotations"
     for source in (real_data / "annotations").rglob("*.json"):
