@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import msgspec
 import numpy as np
+import regex
 import torch
 from tokenizers import Encoding
 from torch import Tensor, nn
@@ -19,7 +20,7 @@ from xmdetr.language.tokenizer import tokens_touching
 from xmdetr.language.tokens import MAX_QUESTION_TOKENS, Tokens, pad_tokens
 from xmdetr.restating.encoder import Encoder
 from xmdetr.restating.grammar import Grammar
-from xmdetr.restating.lexicon import WORD_OR_SIGN, Lexicon, Match
+from xmdetr.restating.lexicon import WORD_OR_SIGN, Lexicon, Match, Reading
 from xmdetr.restating.network import Evidence, Network
 from xmdetr.restating.search import Written, search
 from xmdetr.restating.spelling import Span, english_question, english_words, plain, tidied
@@ -27,6 +28,7 @@ from xmdetr.restating.word_classes import FUNCTION_WORDS
 
 _WITHOUT_CONTENT = FUNCTION_WORDS | {"and", "or", ","}
 _WHOLE_WORD_BYTES = 6  # a shorter word is likelier a particle
+_OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}]")
 _HINTS_A_TOKEN = 8
 _QUESTIONS_AT_ONCE = 32
 
@@ -132,7 +134,7 @@ class Restater(nn.Module):
         encodings = {number: self.encoded(texts[number]) for number in foreign}
         foreign.sort(key=lambda number: len(encodings[number]))
         for numbers in in_batches(foreign, _QUESTIONS_AT_ONCE):
-            matches = [readings[number].matches for number in numbers]
+            matches = [self._trusted(texts[number], readings[number]) for number in numbers]
             asked = self.batch([encodings[number] for number in numbers], matches)
             with torch.autocast(self.network.meanings.device.type, enabled=False):
                 found = search(self.network, self.evidence(asked))
@@ -143,6 +145,11 @@ class Restater(nn.Module):
                 links = list(zip(spans, sources, strict=True))
                 done[n] = Restated(english, readings[n].lang, typed[n], links)
         return done
+
+    def _trusted(self, text: str, reading: Reading) -> list[Match]:
+        """In Latin letters, another language's dictionary has more false friends than true."""
+        is_new = reading.lang not in self.languages
+        return [] if is_new and not _OTHER_SCRIPT.search(text) else reading.matches
 
     def _own_name(self, lang: str) -> str:
         """pt-BR is read as pt, unless it has a dictionary of its own."""
