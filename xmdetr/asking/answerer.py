@@ -140,12 +140,12 @@ class Answerer:
         for question in questions:
             self.check(question, "The question")
         model, rows = self._model, zip(questions, choices or [None] * len(questions), strict=True)
+        boxed = min_score is not None
         for batch in in_batches(list(rows), _QUESTIONS_AT_ONCE):
             read = self._read([question for question, _ in batch], lang)
             asked = [
                 Asked(0, encode_question(model.tokenizer, one.english, "The question"), own, boxed)
                 for one, (_, own) in zip(read, batch, strict=True)
-                for boxed in [min_score is not None]
             ]
             with torch.no_grad(), self._hardware.autocast():
                 size, features = self._features(picture)

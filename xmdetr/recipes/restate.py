@@ -1,8 +1,8 @@
 """A restater stands in front of any English model, and writes the English question."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from random import Random
 from typing import ClassVar
@@ -77,7 +77,8 @@ class Restate(Paper):
         english = EnglishQuestions(question_files, job)
         languages = read_languages(dictionaries, english.word_counts, job)
         restater = self._restater(job, english.word_counts, languages)
-        self._fit(job, restater, [_imitations(job, restater, english, languages)], num_steps)
+        stream = _imitations(job, restater, english, languages, job.validates)
+        self._fit(job, restater, [stream], num_steps)
 
     def finetune(self, job: Job, shots: Translated, dev: Translated | None, epochs: int) -> None:
         """Translated questions take turns with imitations, which keep the other languages."""
@@ -100,12 +101,12 @@ class Restate(Paper):
             epoch, index = divmod(update * size + place, len(pairs))
             return shuffled(epoch)[index]
 
-        rehearsal = replace(_imitations(job, restater, english, [job.lang]), validation=None)
+        rehearsal = _imitations(job, restater, english, [job.lang], validates=False)
         streams = [pair_stream("shots", restater, draw, held_out, job, at_start=True), rehearsal]
         epoch = len(streams) * updates_per_epoch(len(pairs), size)
         self._fit(job, restater, streams, epochs * epoch, epoch)
 
-    @property
+    @cached_property
     def _pack(self) -> Pack | None:
         pack = find_pack(self.load) if self.load else None
         require(
@@ -159,7 +160,7 @@ class Restate(Paper):
 
 
 def _imitations(
-    job: Job, restater: Restater, english: EnglishQuestions, new: Iterable[str]
+    job: Job, restater: Restater, english: EnglishQuestions, new: Iterable[str], validates: bool
 ) -> Stream:
     imitating, known = Imitating(restater), list(restater.languages)
     favoured = [lang for lang in new if lang in known] or known
@@ -168,5 +169,5 @@ def _imitations(
         lang = random.choice(favoured if random.random() < _NEW_SHARE else known)
         return imitating.pair(english.draw(random), lang, random)
 
-    held_out = [draw(Random(number)) for number in range(_HELD_OUT * job.validates)]
+    held_out = [draw(Random(number)) for number in range(_HELD_OUT * validates)]
     return pair_stream("restate", restater, seeded(draw, job.seed), held_out, job, at_start=False)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import takewhile
 from random import Random
 
-from xmdetr.language.code_switching import CodeSwitcher
+from xmdetr.language.code_switching import CodeSwitcher, Span
 from xmdetr.language.dictionary import Dictionary
 from xmdetr.language.orthography import needs_space
 from xmdetr.restating.grammar import Grammar, Reordering
-from xmdetr.restating.spelling import Span, english_words, plain, tidied
+from xmdetr.restating.spelling import english_words, plain, tidied
 from xmdetr.restating.word_classes import FUNCTION_WORDS, Part
 
 # Of words. Real questions differ from any word-for-word rendering in each of these ways.

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from mdetr.models.freezing import specialise_text_encoder
 from xmdetr.constants import ENGLISH
 from xmdetr.data.sampling import in_batches
+from xmdetr.language.code_switching import Span
 from xmdetr.language.dictionary import Dictionary
 from xmdetr.language.orthography import whole_words
 from xmdetr.language.tokenizer import tokens_touching
@@ -23,7 +24,7 @@ from xmdetr.restating.grammar import Grammar
 from xmdetr.restating.lexicon import WORD_OR_SIGN, Lexicon, Match, Reading
 from xmdetr.restating.network import Evidence, Network
 from xmdetr.restating.search import Written, search
-from xmdetr.restating.spelling import Span, english_question, english_words, plain, tidied
+from xmdetr.restating.spelling import english_question, english_words, plain, tidied
 from xmdetr.restating.word_classes import FUNCTION_WORDS
 
 _WITHOUT_CONTENT = FUNCTION_WORDS | {"and", "or", ","}
@@ -105,7 +106,7 @@ class Restater(nn.Module):
         scores = np.zeros(hints.shape, np.float32)
         for row, (encoding, own) in enumerate(zip(encodings, matches, strict=True)):
             found: dict[int, dict[int, float]] = {}
-            touched = {m[:2]: tokens_touching(encoding, [m[:2]]) for m in own}
+            touched = {span: tokens_touching(encoding, [span]) for span in {m[:2] for m in own}}
             for match in own:  # the best come first
                 numbers = [self.word_numbers.get(word) for word in english_words(match.english)]
                 for token in touched[match[:2]]:

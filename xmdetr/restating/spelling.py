@@ -4,9 +4,8 @@ import unicodedata
 
 import regex
 
+from xmdetr.language.code_switching import Span
 from xmdetr.language.orthography import WORD, capitalised
-
-Span = tuple[int, int]  # half-open, in characters
 
 ENGLISH_WORD = regex.compile(rf"{WORD.pattern}|,")
 # Invisible marks, and the vowel signs that most writers of Arabic leave out.

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from xmdetr.data.sampling import in_batches
+from xmdetr.language.code_switching import Span
 from xmdetr.language.tokenizer import tokens_touching
 from xmdetr.restating.imitation import Imitator
 from xmdetr.restating.lexicon import Match
 from xmdetr.restating.network import END
 from xmdetr.restating.restater import Questions, Restater
-from xmdetr.restating.spelling import Span, english_question, plain
+from xmdetr.restating.spelling import english_question, plain
 
 UNSCORED = -100
 # So that it can read a language, or a word, that no dictionary has.
